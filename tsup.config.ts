@@ -1,0 +1,11 @@
+import { defineConfig } from 'tsup';
+
+/** Shared by every package; paths are relative to the package being built. */
+export default defineConfig({
+  entry: ['src/index.ts'],
+  format: 'esm',
+  target: 'node20',
+  clean: true,
+  removeNodeProtocol: false,
+  dts: { compilerOptions: { ignoreDeprecations: '6.0' } },
+});

@@ -1,0 +1,18 @@
+import { fileURLToPath } from 'node:url';
+import { defineConfig } from 'vitest/config';
+
+const packages = fileURLToPath(new URL('packages', import.meta.url));
+
+export default defineConfig({
+  // Tests import siblings from source. Only child processes need a build.
+  resolve: { alias: [{ find: /^@keelson\/([a-z-]+)$/, replacement: `${packages}/$1/src/index.ts` }] },
+  test: {
+    include: ['{packages,apps}/*/{src,test}/**/*.test.ts'],
+    // Most tests wait on a control plane, so more files than cores can run at once.
+    maxWorkers: 3,
+    // Generous on purpose: these catch hangs, and no test measures speed.
+    testTimeout: 90_000,
+    hookTimeout: 180_000,
+    expect: { poll: { timeout: 30_000, interval: 25 } },
+  },
+});
