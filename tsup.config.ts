@@ -2,7 +2,7 @@ import { defineConfig } from 'tsup';
 
 /** Shared by every package; paths are relative to the package being built. */
 export default defineConfig({
-  entry: ['src/index.ts'],
+  entry: ['src/{index,internal}.ts'],
   format: 'esm',
   target: 'node20',
   clean: true,

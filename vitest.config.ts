@@ -5,7 +5,12 @@ const packages = fileURLToPath(new URL('packages', import.meta.url));
 
 export default defineConfig({
   // Tests import siblings from source. Only child processes need a build.
-  resolve: { alias: [{ find: /^@keelson\/([a-z-]+)$/, replacement: `${packages}/$1/src/index.ts` }] },
+  resolve: {
+    alias: [
+      { find: '@keelson/lifecycle/internal', replacement: `${packages}/lifecycle/src/internal.ts` },
+      { find: /^@keelson\/([a-z-]+)$/, replacement: `${packages}/$1/src/index.ts` },
+    ],
+  },
   test: {
     include: ['{packages,apps}/*/{src,test}/**/*.test.ts'],
     // Most tests wait on a control plane, so more files than cores can run at once.

@@ -1,0 +1,34 @@
+import type { KubeConfig } from '@kubernetes/client-node';
+
+/** Everything that one request needs in order to reach the server as the right user. */
+export interface Credentials {
+  /** May carry a path prefix, which every request keeps. */
+  readonly server: URL;
+  /** The namespace of the pod or of the kubeconfig's context, otherwise `default`. */
+  readonly namespace: string;
+  /** The same object for as long as its contents stay the same: a new one makes the client open new connections. */
+  readonly tls: TlsSettings;
+  /** From `proxy-url`, or from `HTTPS_PROXY` and `NO_PROXY`. */
+  readonly proxy?: URL;
+  /** Authorization and impersonation, under lower-case names. */
+  readonly headers: Readonly<Record<string, string | string[]>>;
+}
+
+export interface TlsSettings {
+  readonly ca?: Buffer;
+  readonly cert?: Buffer;
+  readonly key?: Buffer;
+  readonly servername?: string;
+  readonly rejectUnauthorized: boolean;
+}
+
+export interface CredentialSource {
+  /** Called for every request, so it is cheap while nothing has expired. */
+  current(signal: AbortSignal): Promise<Credentials>;
+  /** The server answered `used` with 401, or TLS failed: the next `current` reads files and runs plugins again. */
+  invalidate(used: Credentials): void;
+  /** The same server and identity, for client-node's exec, logs and port-forward. */
+  kubeConfig(): Promise<KubeConfig>;
+  /** Ends a running plugin. */
+  close(): void;
+}

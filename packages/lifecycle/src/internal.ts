@@ -1,0 +1,10 @@
+// What Keelson's own packages share. They are versioned together, so this entry point is no part of the public API.
+export { defer, type Deferred } from './deferred.js';
+export { abortError, causesOf, toError } from './errors.js';
+export { checkOptions, option, type OptionRule } from './options.js';
+export { applyPolicy } from './policy.js';
+export { awaitPrerequisites } from './prerequisite.js';
+export { Readiness } from './readiness.js';
+export { startTogether, type Launch } from './scope.js';
+export { RETRY_BACKOFF } from './supervisor.js';
+export { resolveTelemetry, trackComponent } from './telemetry.js';

@@ -1,0 +1,55 @@
+import { toError } from './errors.js';
+import { applyPolicy, type FailurePolicy, type Verdict } from './policy.js';
+import { linkSignals } from './signals.js';
+
+/** A failed attempt of something that goes on trying. */
+export interface Setback {
+  readonly error: Error;
+  readonly attempt: number;
+  /** Whether it has used up the time that it was given to become ready. */
+  readonly overdue: boolean;
+}
+
+/** Something to wait for, such as an informer or another runnable. */
+export interface Prerequisite {
+  readonly name: string;
+  /** Tells of the latest setback, if any, and of each later one. Rejects on abort, or if it will never be ready. */
+  whenReady(signal: AbortSignal, onSetback?: (setback: Setback) => void): Promise<void>;
+}
+
+export interface Dependent {
+  readonly component: string;
+  readonly policy: FailurePolicy;
+  /** Each setback that the dependent sits out. `verdict` is absent while `'fail'` is still being patient. */
+  onSetback(error: Error, verdict: Verdict | undefined): void;
+}
+
+/**
+ * Waits for prerequisites under the dependent's own policy. Resolves with nothing once all are ready, or with the
+ * verdict that ends the wait. Rejects only on abort.
+ */
+export async function awaitPrerequisites(
+  prerequisites: readonly Prerequisite[],
+  signal: AbortSignal,
+  { component, policy, onSetback }: Dependent,
+): Promise<Verdict | undefined> {
+  const waiting = linkSignals(signal);
+  let final: Verdict | undefined;
+  const judge = ({ error, attempt, overdue }: Setback) => {
+    if (waiting.signal.aborted) return;
+    if (policy === 'fail' && !overdue) return onSetback(error, undefined);
+    const verdict = applyPolicy(policy, { component, error, attempt });
+    if (verdict.action === 'retry') return onSetback(error, verdict);
+    final = verdict;
+    waiting.abort();
+  };
+  try {
+    await Promise.all(prerequisites.map((prerequisite) => prerequisite.whenReady(waiting.signal, judge)));
+    return final;
+  } catch (thrown) {
+    signal.throwIfAborted();
+    return final ?? applyPolicy(policy, { component, error: toError(thrown), attempt: 1 });
+  } finally {
+    waiting.abort();
+  }
+}

@@ -1,0 +1,71 @@
+/** A component that is in trouble cannot be so without its cause. */
+export type ComponentState =
+  | { readonly state: 'pending' | 'starting' | 'standby' | 'running' | 'stopping' | 'stopped' }
+  | { readonly state: 'degraded' | 'retrying' | 'failed'; readonly error: Error };
+
+/** What a component can add to its state. Lists are bounded by whoever reports them. */
+export interface ComponentDetails {
+  /** When its server was last heard from, as an ISO timestamp. */
+  readonly lastContact?: string;
+  readonly objects?: number;
+  readonly queueDepth?: number;
+  /** Work in progress, longest first. */
+  readonly active?: readonly { readonly key: string; readonly runningMs: number; readonly overdue: boolean }[];
+  readonly failing?: readonly { readonly key: string; readonly attempts: number; readonly message: string }[];
+}
+
+export interface ComponentDeclaration {
+  readonly name: string;
+  readonly kind: string;
+  /** Whether the whole process is unready while this component is down. @defaultValue false */
+  readonly critical?: boolean;
+  /** Called whenever a snapshot is taken. */
+  readonly details?: () => ComponentDetails;
+}
+
+export interface ComponentReporter {
+  set(state: ComponentState): void;
+  remove(): void;
+}
+
+export interface Timing {
+  readonly name: string;
+  /** An ISO timestamp. */
+  readonly startedAt: string;
+  readonly durationMs: number;
+}
+
+export interface PassedCheckpoint extends Timing {
+  /** The number of the term that it belongs to, if any. */
+  readonly term?: number;
+  readonly hooks: readonly (Timing & { readonly failed: boolean })[];
+}
+
+export interface Leadership {
+  readonly identity: string;
+  readonly leader: boolean;
+  /** Who leads, as far as this replica knows. */
+  readonly holder?: string;
+  /** The number of this replica's term, while it leads. */
+  readonly term?: number;
+}
+
+/** Where every package says what state it is in. `@keelson/status` turns that into probes and a page. */
+export interface StatusReporter {
+  /** The component begins as `pending`. Throws when its name is taken. */
+  component(declaration: ComponentDeclaration): ComponentReporter;
+  /** The state of the process as a whole. */
+  service(state: ComponentState): void;
+  checkpoint(checkpoint: PassedCheckpoint): void;
+  leadership(leadership: Leadership): void;
+  /** Says that only a restart can mend the process, until the returned undo is called. */
+  wedged(name: string, error: Error): () => void;
+}
+
+export const noStatus: StatusReporter = {
+  component: () => ({ set() {}, remove() {} }),
+  service() {},
+  checkpoint() {},
+  leadership() {},
+  wedged: () => () => {},
+};

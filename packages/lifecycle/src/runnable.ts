@@ -1,0 +1,37 @@
+import type { Logger } from './logger.js';
+import type { FailurePolicy } from './policy.js';
+import type { Prerequisite } from './prerequisite.js';
+import type { ComponentDetails } from './reporter.js';
+
+export interface RunContext {
+  /** Aborts when it is time to finish the work in hand and return. */
+  readonly signal: AbortSignal;
+  /** Aborts when that has taken too long. */
+  readonly overrun: AbortSignal;
+  /** The runnable counts as started only once it has called this. */
+  readonly ready: () => void;
+  readonly log: Logger;
+}
+
+/** Long-running work. Returning before `signal` aborts is a failure, unless it is `once`. */
+export interface Runnable<Context = object> {
+  readonly name: string;
+  /** How the status lists it. @defaultValue 'runnable' */
+  readonly kind?: string;
+  /** Whether it is a task that ends by itself, and is ready at the latest then. @defaultValue false */
+  readonly once?: boolean;
+  run(context: RunContext & Context): Promise<void> | void;
+  /** Shown in the status, and in the error of a stop that overruns. */
+  details?(): ComponentDetails;
+}
+
+export interface RunnableOptions {
+  /** @defaultValue the group's */
+  readonly onFailure?: FailurePolicy;
+  /** Whether `/readyz` fails while it is down, and `/healthz` once it has failed for good. @defaultValue false */
+  readonly critical?: boolean;
+  /** As on the runnable itself. */
+  readonly once?: boolean;
+  /** It starts after these are ready, and stops before those of them that are in its own group. */
+  readonly needs?: readonly Prerequisite[];
+}

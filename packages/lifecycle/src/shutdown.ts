@@ -1,0 +1,94 @@
+import { defer } from './deferred.js';
+import type { Clock } from './clock.js';
+import { abortError, toError } from './errors.js';
+import type { Scope } from './scope.js';
+import { onAbort } from './signals.js';
+
+/** What a service's `stop` is given. Its `signal` aborts at the very end of the grace period. */
+export interface StopScope extends Scope {
+  /**
+   * Waits for one step of the stop for as long as the grace period allows. It never rejects, so that the steps after it
+   * run too: a step that fails or overruns makes `stop()` reject in the end.
+   */
+  finish(name: string, step: Promise<unknown>): Promise<void>;
+}
+
+/** One grace period, split into the drain and a short reserve in which to close what is left. */
+export class ShutdownBudget {
+  readonly unsettled = new Set<string>();
+  readonly #overrun = new AbortController();
+  readonly #deadline = new AbortController();
+  readonly #busy = new Set<() => string>();
+  readonly #steps = new Set<() => void>();
+  readonly #graceMs: number;
+  readonly #reserveMs: number;
+  readonly #clock: Clock;
+  #cancelTimer = () => {};
+
+  constructor(graceMs: number, clock: Clock) {
+    this.#graceMs = graceMs;
+    this.#reserveMs = Math.min(1_000, graceMs / 5);
+    this.#clock = clock;
+  }
+
+  get overrun(): AbortSignal {
+    return this.#overrun.signal;
+  }
+
+  busy(describe: () => string): () => void {
+    this.#busy.add(describe);
+    return () => void this.#busy.delete(describe);
+  }
+
+  begin(): void {
+    this.#cancelTimer = this.#clock.setTimer(this.#graceMs - this.#reserveMs, () => this.endDrain());
+  }
+
+  endDrain(): void {
+    if (this.overrun.aborted) return;
+    this.#cancelTimer();
+    this.#cancelTimer = this.#clock.setTimer(this.#reserveMs, () =>
+      this.#deadline.abort(abortError('the grace period is over')),
+    );
+    // Names are taken first: the abort may well make their owners return.
+    for (const blame of this.#steps) blame();
+    this.#overrun.abort(abortError('the drain ran out of time'));
+  }
+
+  end(): void {
+    this.#cancelTimer();
+    this.#overrun.abort(abortError('the service has stopped'));
+    this.#deadline.abort(abortError('the service has stopped'));
+  }
+
+  scope(base: Scope): StopScope {
+    const finish = async (name: string, step: Promise<unknown>) => {
+      const blame = () => {
+        for (const culprit of this.#busy.size > 0 ? [...this.#busy].map((describe) => describe()) : [name]) {
+          this.unsettled.add(culprit);
+        }
+      };
+      const ended = defer<boolean>();
+      step.then(
+        () => ended.resolve(true),
+        (thrown) => {
+          base.report({ component: name, error: toError(thrown), action: 'fail' });
+          ended.resolve(true);
+        },
+      );
+      // Past the drain, no one step may use up the reserve that the later ones need.
+      let cancelAllowance = () => {};
+      const giveUp = () => ended.resolve(false);
+      const undos = [
+        onAbort(this.overrun, () => (cancelAllowance = this.#clock.setTimer(this.#reserveMs / 3, giveUp))),
+        onAbort(this.#deadline.signal, giveUp),
+      ];
+      this.#steps.add(blame);
+      if (!(await ended.promise) && this.unsettled.size === 0) blame();
+      this.#steps.delete(blame);
+      cancelAllowance();
+      undos.forEach((undo) => undo());
+    };
+    return { ...base, signal: this.#deadline.signal, finish };
+  }
+}

@@ -1,0 +1,48 @@
+import { systemClock, type Clock } from './clock.js';
+import { silentLogger, type Logger } from './logger.js';
+import { noMetrics, type Metrics } from './metrics.js';
+import { noStatus, type ComponentDeclaration, type ComponentReporter, type StatusReporter } from './reporter.js';
+
+/** How a package logs, counts, reports its state and tells the time. Every factory takes one as `telemetry`. */
+export interface Telemetry {
+  readonly log: Logger;
+  readonly metrics: Metrics;
+  readonly status: StatusReporter;
+  readonly clock: Clock;
+}
+
+/** Fills the gaps: what is not given is dropped, and time is the system's. */
+export function resolveTelemetry(given: Partial<Telemetry> = {}): Telemetry {
+  const { log = silentLogger, metrics = noMetrics, status = noStatus, clock = systemClock } = given;
+  return { log, metrics, status, clock };
+}
+
+const REPEAT_LOG_MS = 30_000;
+
+/** Declares a component, and logs its troubles and recoveries. One that keeps failing is logged twice a minute. */
+export function trackComponent(
+  { log, status, clock }: Telemetry,
+  declaration: ComponentDeclaration,
+): ComponentReporter {
+  const reporter = status.component(declaration);
+  const component = declaration.name;
+  let loggedAt = -Infinity;
+  let owesRecovery = false;
+  return {
+    remove: () => reporter.remove(),
+    set(next) {
+      reporter.set(next);
+      if (next.state === 'failed') {
+        log.error({ component, err: next.error }, `${component} failed`);
+      } else if ('error' in next) {
+        if (clock.now() - loggedAt < REPEAT_LOG_MS) return;
+        loggedAt = clock.now();
+        owesRecovery = true;
+        log.warn({ component, err: next.error }, `${component} is ${next.state}`);
+      } else if (owesRecovery && (next.state === 'running' || next.state === 'standby')) {
+        owesRecovery = false;
+        log.info({ component }, `${component} has recovered`);
+      }
+    },
+  };
+}
