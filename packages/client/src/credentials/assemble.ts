@@ -1,0 +1,57 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Expiring } from './cached.js';
+import { readAuthority, readKeyPair } from './certificates.js';
+import type { Credentials, CredentialSource, TlsSettings } from './credentials.js';
+import { impersonationHeaders } from './headers.js';
+import { createLogin } from './login.js';
+import type { LoginSettings } from './login.js';
+import type { Profile } from './profile.js';
+import { chooseProxy } from './proxy.js';
+import { rotating } from './rotating.js';
+
+export type Assembler = Pick<CredentialSource, 'current' | 'invalidate'>;
+
+/** Puts credentials together from three parts that expire apart: the CA, the client certificate and the login. */
+export function createAssembler(profile: Profile, settings: LoginSettings): Assembler {
+  const { origin, namespace, cluster, user } = profile;
+  const proxy = chooseProxy(profile, settings.env);
+  const impersonation = impersonationHeaders(user.impersonate, origin);
+  const authority = rotating(async () => cluster.ca && readAuthority(cluster.ca, origin));
+  const certificate = rotating(async () => user.certificate && readKeyPair(user.certificate, origin));
+  const login = createLogin(profile, settings);
+
+  const partsOf = new WeakMap<Credentials, Expiring<unknown>[]>();
+  let latest: Credentials | undefined;
+
+  return {
+    async current(signal) {
+      const ca = await authority.get(signal);
+      const pair = await certificate.get(signal);
+      const proof = await login.get(signal);
+      const parts = [ca, pair, proof];
+      if (latest && partsOf.get(latest)?.every((part, index) => part === parts[index])) return latest;
+
+      const tls: TlsSettings = {
+        ca: ca.value,
+        ...(proof.value.pair ?? pair.value),
+        servername: cluster.servername,
+        rejectUnauthorized: !cluster.insecure,
+      };
+      latest = {
+        server: cluster.server,
+        namespace,
+        proxy,
+        tls: latest && isDeepStrictEqual(latest.tls, tls) ? latest.tls : tls,
+        headers: { ...proof.value.headers, ...impersonation },
+      };
+      partsOf.set(latest, parts);
+      return latest;
+    },
+
+    invalidate(used) {
+      for (const part of partsOf.get(used) ?? []) {
+        for (const cached of [authority, certificate, login]) cached.invalidate(part);
+      }
+    },
+  };
+}
