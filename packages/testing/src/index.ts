@@ -1,1 +1,13 @@
-export {};
+export { findBinaries, missingBinaries, type Binaries, type BinaryName } from './binaries/find.js';
+export { freePort } from './free-port.js';
+export type { KeyPair } from './plane/certificates.js';
+export type { ControlPlane, ControlPlaneOptions } from './plane/control-plane.js';
+export type { EtcdSnapshot } from './plane/etcd.js';
+export type { Manifest } from './plane/manifests.js';
+export type { Scheduler, SchedulerOptions } from './plane/scheduler.js';
+export { startControlPlane } from './plane/start.js';
+export type { PolicyRule, User, UserOptions } from './plane/users.js';
+export type { Fault, InjectedReply } from './proxy/fault.js';
+export type { FaultProxy, FaultProxyOptions } from './proxy/fault-proxy.js';
+export type { Match, RequestRecord } from './proxy/match.js';
+export { startFaultProxy } from './proxy/start.js';

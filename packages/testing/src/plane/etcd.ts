@@ -1,0 +1,86 @@
+import { cp, mkdtemp, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { onFreePorts, startDaemon, type Daemon, type Host } from './daemon.js';
+
+/** A copy of etcd's data. It belongs to the control plane that took it, and can be restored many times. */
+export interface EtcdSnapshot {
+  readonly directory: string;
+}
+
+export interface Etcd {
+  readonly url: string;
+  snapshot(): Promise<EtcdSnapshot>;
+  restore(snapshot: EtcdSnapshot): Promise<void>;
+  compact(): Promise<void>;
+}
+
+export async function startEtcd(host: Host): Promise<Etcd> {
+  const data = join(host.sandbox.directory, 'etcd');
+  let url = '';
+  let peerUrl = '';
+  let daemon: Daemon;
+
+  async function start(): Promise<void> {
+    daemon = startDaemon(host, 'etcd', [
+      `--data-dir=${data}`,
+      `--listen-client-urls=${url}`,
+      `--advertise-client-urls=${url}`,
+      `--listen-peer-urls=${peerUrl}`,
+      `--initial-advertise-peer-urls=${peerUrl}`,
+      `--initial-cluster=default=${peerUrl}`,
+      '--unsafe-no-fsync',
+      // A lone member has nobody to wait for before it elects itself.
+      '--heartbeat-interval=50',
+      '--election-timeout=250',
+    ]);
+    // Read from the log: after a lost race for the port, a probe would be answered by somebody else's etcd.
+    await daemon.waitUntil('is ready', () => daemon.hasLogged('ready to serve client requests'));
+  }
+
+  /** Resolves the revision after the call. */
+  async function call(method: string, body: object): Promise<bigint> {
+    const response = await fetch(`${url}/v3/kv/${method}`, {
+      method: 'POST',
+      headers: { connection: 'close' },
+      body: JSON.stringify(body),
+      signal: host.signal,
+    });
+    if (!response.ok) throw new Error(`etcd refused a ${method}: ${await response.text()}`);
+    return BigInt(((await response.json()) as { header: { revision: string } }).header.revision);
+  }
+
+  await onFreePorts(async (port, peerPort) => {
+    url = `http://127.0.0.1:${port}`;
+    peerUrl = `http://127.0.0.1:${peerPort}`;
+    await rm(data, { recursive: true, force: true });
+    await start();
+  });
+
+  return {
+    url,
+    async snapshot() {
+      const directory = await mkdtemp(`${data}-snapshot-`);
+      // The copy of a paused etcd is what a crash would leave, which etcd recovers from; and no watch is broken.
+      void daemon.kill('SIGSTOP');
+      try {
+        await cp(data, directory, { recursive: true, filter: (path) => !path.endsWith('.tmp') });
+      } finally {
+        void daemon.kill('SIGCONT');
+      }
+      return { directory };
+    },
+    async restore({ directory }) {
+      await daemon.kill('SIGKILL');
+      await rm(data, { recursive: true });
+      await cp(directory, data, { recursive: true });
+      await start();
+    },
+    async compact() {
+      // Two writes, because a watch from version n needs only revision n + 1.
+      const revision = String((await call('put', { key: btoa('keelson_compaction') })) + 1n);
+      // The API server's own compactor announces itself under this key, and the watch cache follows it.
+      await call('put', { key: btoa('compact_rev_key'), value: btoa(revision) });
+      await call('compaction', { revision, physical: true });
+    },
+  };
+}
