@@ -1,0 +1,133 @@
+import { isDeepStrictEqual } from 'node:util';
+import type {
+  ComponentDeclaration,
+  ComponentReporter,
+  ComponentState,
+  Leadership,
+  PassedCheckpoint,
+  StatusReporter,
+} from '@keelson/lifecycle';
+import { causeText, describeCause } from './cause.js';
+import type { ComponentSnapshot, Standing, StateName, StatusSnapshot } from './snapshot.js';
+
+const MAX_CHECKPOINTS = 64;
+/** This many checkpoints outside any term, from the first on, are never dropped. */
+const KEPT_FROM_START = 16;
+
+type Milestone = 'startedAt' | 'runningAt' | 'stoppingAt';
+const MILESTONES: Partial<Record<StateName, Milestone>> = {
+  starting: 'startedAt',
+  running: 'runningAt',
+  stopping: 'stoppingAt',
+};
+
+interface Component {
+  readonly declaration: ComponentDeclaration;
+  standing: Standing;
+}
+
+export interface Ledger {
+  readonly reporter: StatusReporter;
+  /** Probes leave the details out: they come often, and must not depend on anyone else's code. */
+  read(options: { details: boolean }): Omit<StatusSnapshot, 'checks'>;
+}
+
+/** Remembers what has been reported, and calls `onChange` when a report says something new. */
+export function createLedger(name: string, identity: string, onChange: () => void): Ledger {
+  const components = new Map<string, Component>();
+  const checkpoints: PassedCheckpoint[] = [];
+  const wedged = new Set<StatusSnapshot['wedged'][number]>();
+  const milestones: Partial<Record<Milestone, string>> = {};
+  const service: { standing: Standing } = { standing: { state: 'pending', since: now() } };
+  let leadership: Leadership = { identity, leader: false };
+
+  function component(declaration: ComponentDeclaration): ComponentReporter {
+    const taken = components.get(declaration.name)?.declaration;
+    if (taken) {
+      throw new Error(`a component named "${taken.name}" (${taken.kind}) already exists: give each its own name`);
+    }
+    const entry: Component = { declaration, standing: { state: 'pending', since: now() } };
+    const isListed = () => components.get(declaration.name) === entry;
+    components.set(declaration.name, entry);
+    onChange();
+    return {
+      set(next) {
+        if (isListed() && advance(entry, next)) onChange();
+      },
+      remove() {
+        if (isListed() && components.delete(declaration.name)) onChange();
+      },
+    };
+  }
+
+  const reporter: StatusReporter = {
+    component,
+    service(next) {
+      if (!advance(service, next)) return;
+      const milestone = MILESTONES[next.state];
+      if (milestone) milestones[milestone] ??= service.standing.since;
+      onChange();
+    },
+    checkpoint(passed) {
+      checkpoints.push(structuredClone(passed));
+      if (checkpoints.length > MAX_CHECKPOINTS) {
+        const oldest = checkpoints.findIndex(({ term }, index) => term !== undefined || index >= KEPT_FROM_START);
+        checkpoints.splice(oldest, 1);
+      }
+      onChange();
+    },
+    leadership({ identity, leader, holder, term }) {
+      const next = { identity, leader, ...(holder !== undefined && { holder }), ...(term !== undefined && { term }) };
+      if (isDeepStrictEqual(next, leadership)) return;
+      leadership = next;
+      onChange();
+    },
+    wedged(name, error) {
+      const entry = { name, since: now(), ...describeCause(error) };
+      wedged.add(entry);
+      onChange();
+      return () => {
+        if (wedged.delete(entry)) onChange();
+      };
+    },
+  };
+
+  return {
+    reporter,
+    read: ({ details }) => ({
+      name,
+      ...leadership,
+      ...service.standing,
+      ...milestones,
+      components: [...components.values()].map(({ declaration, standing }) => ({
+        name: declaration.name,
+        kind: declaration.kind,
+        critical: declaration.critical ?? false,
+        ...standing,
+        ...(details && readDetails(declaration)),
+      })),
+      checkpoints: [...checkpoints],
+      wedged: [...wedged],
+    }),
+  };
+}
+
+/** Says whether anything changed. */
+function advance(entry: { standing: Standing }, next: ComponentState): boolean {
+  const previous = entry.standing;
+  const since = next.state === previous.state ? previous.since : now();
+  entry.standing = { state: next.state, since, ...('error' in next && describeCause(next.error)) };
+  return !isDeepStrictEqual(entry.standing, previous);
+}
+
+function readDetails(declaration: ComponentDeclaration): Pick<ComponentSnapshot, 'details' | 'detailsError'> {
+  try {
+    return declaration.details ? { details: declaration.details() } : {};
+  } catch (thrown) {
+    return { detailsError: causeText(describeCause(thrown)) };
+  }
+}
+
+function now(): string {
+  return new Date().toISOString();
+}

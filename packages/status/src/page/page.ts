@@ -1,0 +1,58 @@
+import { createHash } from 'node:crypto';
+import type { StatusSnapshot } from '../snapshot.js';
+import { renderComponents, renderWork } from './components.js';
+import { html, Markup, type Content } from './html.js';
+import { STYLE } from './style.js';
+import { elapsed } from './time.js';
+import { timelinesOf } from './timeline.js';
+import { headline, renderVerdict, type Findings } from './verdict.js';
+import { renderWaterfall } from './waterfall.js';
+
+/** Allows the page's own style and nothing else. */
+export const CONTENT_SECURITY_POLICY = [
+  "default-src 'none'",
+  `style-src 'sha256-${createHash('sha256').update(STYLE).digest('base64')}'`,
+  "base-uri 'none'",
+  "form-action 'none'",
+  "frame-ancestors 'none'",
+].join('; ');
+
+export function renderPage(findings: Findings): string {
+  const { snapshot, now } = findings;
+  const fact = (term: string, value: Content) =>
+    value &&
+    html`<div>
+      <dt>${term}</dt>
+      <dd>${value}</dd>
+    </div>`;
+  return html`<!doctype html>
+    <html lang="en">
+      <head>
+        <meta charset="utf-8" />
+        <meta name="viewport" content="width=device-width, initial-scale=1" />
+        <title>${headline(findings).text} · ${snapshot.name}</title>
+        ${new Markup(`<style>${STYLE}</style>`)}
+      </head>
+      <body>
+        <header class="row">
+          <h1>${snapshot.name}</h1>
+          <dl>
+            ${fact('Replica', snapshot.identity)}
+            ${fact('State', html`${snapshot.state} for ${elapsed(snapshot.since, now)}`)}
+            ${fact('Leader', leader(snapshot))}
+          </dl>
+        </header>
+        <main>
+          ${renderVerdict(findings)} ${renderComponents(snapshot, now)} ${renderWork(snapshot)}
+          ${timelinesOf(snapshot, now).map(renderWaterfall)}
+        </main>
+        <footer>As of ${new Date(now).toISOString()}. Reload to update. This address gives JSON to curl.</footer>
+      </body>
+    </html>`.text;
+}
+
+/** Nothing for a service that holds no election. */
+function leader({ leader, term, holder, components }: StatusSnapshot): string | undefined {
+  if (leader) return term === undefined ? 'this replica' : `this replica, term ${term}`;
+  return holder || (components.some(({ state }) => state === 'standby') ? 'none known' : undefined);
+}

@@ -1,0 +1,57 @@
+import { causeText } from './cause.js';
+import type { ComponentSnapshot, Standing, StatusSnapshot } from './snapshot.js';
+
+export type Probe = 'readyz' | 'healthz';
+
+export interface ProbeOptions {
+  /** Runs only the check, or asks only about the component, of this name. */
+  readonly only?: string;
+  /** Names to skip. */
+  readonly exclude?: readonly string[];
+  readonly signal?: AbortSignal;
+}
+
+export interface CheckResult {
+  readonly name: string;
+  readonly ok: boolean;
+  /** Why it failed. */
+  readonly message?: string;
+}
+
+type Facts = Omit<StatusSnapshot, 'checks'>;
+
+/** The checks that follow from the reported states. Asked by name, any component answers, critical or not. */
+export function builtInChecks(probe: Probe, facts: Facts, byName: boolean): CheckResult[] {
+  const components = facts.components.filter(({ critical }) => critical || byName);
+  if (probe === 'healthz') {
+    return [
+      { name: 'ping', ok: true },
+      ...components.map((component) =>
+        judge(component.name, component, component.critical && component.state === 'failed'),
+      ),
+      ...facts.wedged.map((wedged) => ({ name: wedged.name, ok: false, message: `wedged: ${causeText(wedged)}` })),
+    ];
+  }
+  const fails = byName ? (component: ComponentSnapshot) => isDown(component, facts) : isFailing;
+  return [
+    judge('lifecycle', facts, facts.state !== 'running'),
+    ...components.map((component) => judge(component.name, component, fails(component))),
+  ];
+}
+
+export function isFailing({ state }: Standing): boolean {
+  return state === 'retrying' || state === 'failed';
+}
+
+function isDown({ state }: Standing, service: Standing): boolean {
+  // What has stopped in a running service has finished its work.
+  if (state === 'stopped') return service.state !== 'running';
+  return state !== 'running' && state !== 'standby' && state !== 'degraded';
+}
+
+function judge(name: string, standing: Standing, failed: boolean): CheckResult {
+  if (!failed) return { name, ok: true };
+  // The line already says "failed".
+  const parts = [standing.state === 'failed' ? '' : standing.state, causeText(standing)];
+  return { name, ok: false, message: parts.filter(Boolean).join(': ') };
+}

@@ -1,0 +1,82 @@
+import type { IncomingMessage } from 'node:http';
+import { unescape } from 'node:querystring';
+import { prefersHtml } from './accept.js';
+import type { MetricsRegistry } from './metrics.js';
+import type { Probe } from './probes.js';
+import type { Status } from './status.js';
+import { oneLine } from './text.js';
+
+export interface Sources {
+  readonly status?: Status;
+  readonly metrics?: MetricsRegistry;
+}
+
+export interface Reply {
+  readonly code: number;
+  readonly body: string;
+  /** The type is plain text unless one is given here. */
+  readonly headers?: Readonly<Record<string, string>>;
+}
+
+export async function route(
+  { status, metrics }: Sources,
+  request: IncomingMessage,
+  signal: AbortSignal,
+): Promise<Reply> {
+  if (request.method !== 'GET' && request.method !== 'HEAD') {
+    return { code: 405, body: 'only GET and HEAD are served\n', headers: { allow: 'GET, HEAD' } };
+  }
+  // Not `new URL`, which would rewrite the dots and slashes in a component's name.
+  const [, path = '', query] = /^([^?]*)\??(.*)$/s.exec(request.url ?? '')!;
+  const [, probe, name] = /^\/(readyz|healthz)(?:\/(.*))?$/s.exec(path) ?? [];
+  if (status && probe) {
+    return answerProbe(status, probe as Probe, name ? unescape(name) : undefined, new URLSearchParams(query), signal);
+  }
+  if (status && path === '/statusz') {
+    return prefersHtml(request.headers.accept) ? answerPage(status, signal) : answerJson(status);
+  }
+  if (metrics && path === '/metrics') {
+    const headers = { 'content-type': 'text/plain; version=0.0.4; charset=utf-8' };
+    return { code: 200, body: await metrics.render(), headers };
+  }
+  const paths = [...(status ? ['/healthz', '/readyz', '/statusz'] : []), ...(metrics ? ['/metrics'] : [])];
+  return { code: 404, body: `not found: this port serves ${paths.join(', ')}\n` };
+}
+
+async function answerProbe(
+  status: Status,
+  probe: Probe,
+  only: string | undefined,
+  query: URLSearchParams,
+  signal: AbortSignal,
+): Promise<Reply> {
+  const results = await status.probe(probe, only ? { only, signal } : { exclude: query.getAll('exclude'), signal });
+  if (only && results.length === 0) return { code: 404, body: `no check or component is named "${oneLine(only)}"\n` };
+  const passed = results.every(({ ok }) => ok);
+  if (passed && !query.has('verbose')) return { code: 200, body: 'ok' };
+  const lines = results.map(({ name, ok, message }) => (ok ? `[+]${name} ok` : `[-]${name} failed: ${message}`));
+  return { code: passed ? 200 : 500, body: lines.map((line) => `${oneLine(line)}\n`).join('') };
+}
+
+function answerJson(status: Status): Reply {
+  const headers = { 'content-type': 'application/json', vary: 'accept' };
+  return { code: 200, body: `${JSON.stringify(status.snapshot(), undefined, 2)}\n`, headers };
+}
+
+async function answerPage(status: Status, signal: AbortSignal): Promise<Reply> {
+  // Most processes are never looked at, and need not load the page.
+  const { renderPage, CONTENT_SECURITY_POLICY } = await import('./page/page.js');
+  const [readyz, healthz] = await Promise.all([
+    status.probe('readyz', { signal }),
+    status.probe('healthz', { signal }),
+  ]);
+  return {
+    code: 200,
+    body: renderPage({ snapshot: status.snapshot(), readyz, healthz, now: Date.now() }),
+    headers: {
+      'content-type': 'text/html; charset=utf-8',
+      'content-security-policy': CONTENT_SECURITY_POLICY,
+      vary: 'accept',
+    },
+  };
+}

@@ -1,0 +1,64 @@
+import { hostname } from 'node:os';
+import type { StatusReporter, Telemetry } from '@keelson/lifecycle';
+import { checkOptions, option, resolveTelemetry } from '@keelson/lifecycle/internal';
+import { createChecks, probeRule, type Check, type CheckOptions } from './checks.js';
+import { complainTo } from './complain.js';
+import { createLedger } from './ledger.js';
+import { builtInChecks, type CheckResult, type Probe, type ProbeOptions } from './probes.js';
+import type { StatusSnapshot } from './snapshot.js';
+import { createSubscribers } from './subscribers.js';
+
+export interface StatusOptions {
+  readonly name: string;
+  /** Names this replica, until a leadership report does. @defaultValue the host's name */
+  readonly identity?: string;
+  /** `log` hears of listeners that throw; without it they are process warnings. `clock` times the checks. */
+  readonly telemetry?: Partial<Telemetry>;
+}
+
+export interface Status {
+  /** What other packages write to: give it to them as `telemetry.status`. */
+  readonly reporter: StatusReporter;
+  snapshot(): StatusSnapshot;
+  /** Calls back on each change, in order, but not for one in a component's `details`. Returns the undo. */
+  subscribe(listener: (snapshot: StatusSnapshot) => unknown): () => void;
+  /** Adds a check that runs on each request to that probe. Returns the undo. */
+  addCheck(probe: Probe, name: string, check: Check, options?: CheckOptions): () => void;
+  /** What the probe would answer now, sorted by name. It passes when every result is `ok`. */
+  probe(probe: Probe, options?: ProbeOptions): Promise<CheckResult[]>;
+}
+
+/** One place for the state of a process and of its parts. */
+export function createStatus(options: StatusOptions): Status {
+  checkOptions('createStatus', options, {
+    name: option.required(option.text),
+    identity: option.text,
+    telemetry: option.object,
+  });
+  const subscribers = createSubscribers(snapshot, complainTo(options.telemetry));
+  const ledger = createLedger(options.name, options.identity ?? hostname(), subscribers.notify);
+  const checks = createChecks(resolveTelemetry(options.telemetry).clock, subscribers.notify);
+
+  function snapshot(): StatusSnapshot {
+    return { ...ledger.read({ details: true }), checks: checks.latest() };
+  }
+
+  async function probe(probe: Probe, probeOptions: ProbeOptions = {}): Promise<CheckResult[]> {
+    checkOptions('probe', { probe }, { probe: probeRule });
+    checkOptions('probe', probeOptions, { only: option.text, exclude: option.array, signal: option.object });
+    const { only, exclude = [], signal } = probeOptions;
+    signal?.throwIfAborted();
+    const isChosen = (name: string) => (only === undefined || name === only) && !exclude.includes(name);
+    const custom = await checks.run(probe, isChosen, signal);
+    // Read last, so that a stop which began during a slow check is not answered with "ready".
+    const builtIn = builtInChecks(probe, ledger.read({ details: false }), only !== undefined);
+    return [...builtIn.filter(({ name }) => isChosen(name)), ...custom].sort(byName);
+  }
+
+  return { reporter: ledger.reporter, snapshot, subscribe: subscribers.add, addCheck: checks.add, probe };
+}
+
+/** Not `localeCompare`: the order must not depend on the locale. */
+function byName(a: CheckResult, b: CheckResult): number {
+  return Number(a.name > b.name) - Number(a.name < b.name);
+}
