@@ -1,5 +1,5 @@
 import type { RequestOptions } from 'node:https';
-import { untilAborted } from './cached.js';
+import { abortable, onAbort } from '@keelson/lifecycle';
 import type { Expiring } from './cached.js';
 import { ConfigError, CredentialsError } from './errors.js';
 import type { Fields } from './fields.js';
@@ -45,10 +45,12 @@ export async function askProvider(
 
   const stop = new AbortController();
   const timer = setTimeout(() => stop.abort(new CredentialsError(`${subject} took over ${timeoutMs} ms`)), timeoutMs);
-  const close = () => stop.abort(new CredentialsError(`${subject} was abandoned: the client is closed`));
-  closed.addEventListener('abort', close);
+  const unlisten = onAbort(closed, () =>
+    stop.abort(new CredentialsError(`${subject} was ended: the client is closed`)),
+  );
   try {
-    await untilAborted(provider.apply(options), stop.signal);
+    stop.signal.throwIfAborted();
+    await abortable(provider.apply(options), stop.signal);
   } catch (error) {
     if (stop.signal.aborted) throw error;
     // A provider's own message may quote a token.
@@ -56,7 +58,7 @@ export async function askProvider(
     throw new CredentialsError(`${subject} failed with ${code ?? name ?? 'an error'}${hint}`);
   } finally {
     clearTimeout(timer);
-    closed.removeEventListener('abort', close);
+    unlisten();
   }
 
   const headers: Record<string, string | string[]> = {};

@@ -1,3 +1,5 @@
+import { abortable } from '@keelson/lifecycle';
+
 export interface Expiring<T> {
   readonly value: T;
   /** Milliseconds since the epoch, or `Infinity`. */
@@ -30,7 +32,7 @@ export class Cached<T> {
         this.#loading = undefined;
         this.#refused = false;
       });
-    return untilAborted(this.#loading, signal);
+    return abortable(this.#loading, signal);
   }
 
   /** Does nothing once `used` has been replaced, so a burst of refusals costs one load. */
@@ -41,13 +43,4 @@ export class Cached<T> {
 
 export function forever<T>(value: T): Expiring<T> {
   return { value, expiresAt: Infinity };
-}
-
-export function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason);
-    if (signal.aborted) abort();
-    else signal.addEventListener('abort', abort, { once: true });
-    void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
-  });
 }

@@ -30,9 +30,9 @@ export function isKubeConfigLike(value: unknown): value is KubeConfigLike {
 export function profileFromKubeConfig(config: KubeConfigLike): Profile {
   const name = config.getCurrentContext();
   if (!name) throw new ConfigError('KubeConfig: there is no current context: load it before passing it');
-  const origin = `KubeConfig, context "${name}"`;
+  const origin = `KubeConfig, context ${JSON.stringify(name)}`;
   const context = config.getContextObject(name);
-  if (!context) throw new ConfigError(`KubeConfig: there is no context named "${name}"`);
+  if (!context) throw new ConfigError(`KubeConfig: there is no context named ${JSON.stringify(name)}`);
   if (!config.getCurrentCluster()) throw new ConfigError(`${origin}: its cluster is not defined`);
 
   const cluster = new Fields(config.getCurrentCluster(), `${origin}, cluster`);

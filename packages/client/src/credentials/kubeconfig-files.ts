@@ -1,6 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import { ConfigError } from './errors.js';
 import { Fields } from './fields.js';
+import { parseYaml } from './parse-yaml.js';
 import { quotePath, readText, UnreadableFileError } from './read-file.js';
 
 /** A cluster, a user or a context. Its relative paths start at `directory`, that of the file it came from. */
@@ -35,9 +36,9 @@ export async function readKubeconfig(paths: readonly string[]): Promise<Kubeconf
       const names = new Set<string>();
       for (const item of file.mappings(`${kind}s`)) {
         const name = item.string('name') ?? '';
-        if (names.has(name)) throw file.error(`two ${kind}s are named "${name}"`);
+        if (names.has(name)) throw file.error(`two ${kind}s are named ${JSON.stringify(name)}`);
         names.add(name);
-        const fields = new Fields(item.raw(kind), `${file.origin}, ${kind} "${name}"`);
+        const fields = new Fields(item.raw(kind), `${file.origin}, ${kind} ${JSON.stringify(name)}`);
         if (!merged.has(name)) merged.set(name, { fields, directory: dirname(resolve(path)) });
       }
     }
@@ -56,30 +57,6 @@ async function readFile(path: string): Promise<Fields | undefined> {
   const origin = `kubeconfig ${quotePath(path)}`;
   const file = new Fields(await parseYaml(text, origin), origin);
   const kind = file.string('kind') ?? 'Config';
-  if (kind !== 'Config') throw file.error(`its kind is "${kind}", and a kubeconfig's is "Config"`);
+  if (kind !== 'Config') throw file.error(`its kind is ${JSON.stringify(kind)}, and a kubeconfig's is "Config"`);
   return file;
-}
-
-/** Go's dialect: YAML 1.1 without dates or base 60, the first document only, and the last of two equal keys. */
-async function parseYaml(text: string, origin: string): Promise<unknown> {
-  const { parseAllDocuments } = await import('yaml');
-  const [document] = parseAllDocuments(text, {
-    version: '1.1',
-    uniqueKeys: false,
-    logLevel: 'silent',
-    customTags: (tags) =>
-      tags.filter((tag) => typeof tag === 'string' || (tag.format !== 'TIME' && !tag.tag.endsWith(':timestamp'))),
-  });
-  // The parser's own messages quote the text, which may be a credential: only codes and positions are passed on.
-  const [error] = document?.errors ?? [];
-  if (error) {
-    const problem = error.code.toLowerCase().replaceAll('_', ' ');
-    const [at] = error.linePos ?? [];
-    throw new ConfigError(`${origin}: invalid YAML${at ? ` at line ${at.line}, column ${at.col}` : ''} (${problem})`);
-  }
-  try {
-    return document?.toJS() as unknown;
-  } catch {
-    throw new ConfigError(`${origin}: invalid YAML (an alias or a merge is undefined, misplaced or used too often)`);
-  }
 }

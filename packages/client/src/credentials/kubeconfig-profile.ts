@@ -1,19 +1,21 @@
 import { resolve } from 'node:path';
+import { oidcLogin } from './auth-provider.js';
 import { ConfigError } from './errors.js';
 import { parseExecPlugin } from './exec-plugin.js';
 import type { Fields } from './fields.js';
 import type { Entry, Kubeconfig } from './kubeconfig-files.js';
-import { oidcLogin } from './auth-provider.js';
 import { parseServer } from './profile.js';
 import type { ClusterProfile, Impersonation, Login, Pem, Profile, UserProfile } from './profile.js';
+
+const EXEC_EXTENSION = 'client.authentication.k8s.io/exec';
 
 /** Follows the current context by kubectl's rules. Entries that it does not name may be incomplete. */
 export function profileFromKubeconfig({ origin, currentContext, entries }: Kubeconfig): Profile {
   function find(kind: keyof typeof entries, name: string | undefined, unnamed: string): Entry {
     const entry = entries[kind].get(name ?? '');
     if (entry) return entry;
-    const known = [...entries[kind].keys()].slice(0, 10).map((other) => `"${other}"`);
-    const problem = name === undefined ? unnamed : `there is no ${kind} named "${name}"`;
+    const known = [...entries[kind].keys()].slice(0, 10).map((other) => JSON.stringify(other));
+    const problem = name === undefined ? unnamed : `there is no ${kind} named ${JSON.stringify(name)}`;
     throw new ConfigError(`${origin}: ${problem} (${kind}s: ${known.join(', ') || 'none'})`);
   }
 
@@ -46,8 +48,6 @@ function readCluster(entry: Entry): ClusterProfile {
     execConfig: extension?.raw('extension'),
   };
 }
-
-const EXEC_EXTENSION = 'client.authentication.k8s.io/exec';
 
 function readUser(entry: Entry): UserProfile {
   const { fields } = entry;

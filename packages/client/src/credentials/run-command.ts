@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import type { ChildProcess } from 'node:child_process';
+import { onAbort } from '@keelson/lifecycle';
 import type { LoginSettings } from './login.js';
 import type { ExecPlugin } from './profile.js';
 import { describeSystemError } from './read-file.js';
@@ -20,12 +21,11 @@ export function runCommand(plugin: ExecPlugin, { env, timeoutMs, closed }: Login
     const chunks: Buffer[] = [];
     let size = 0;
     let timer = setTimeout(() => stop(`did not finish within ${timeoutMs} ms`), timeoutMs);
-    const onClosed = () => stop('was ended: the client is closed');
-    closed.addEventListener('abort', onClosed);
+    const unlisten = onAbort(closed, () => stop('was ended: the client is closed'));
 
     function settle(problem?: string): void {
       clearTimeout(timer);
-      closed.removeEventListener('abort', onClosed);
+      unlisten();
       child.removeListener('exit', onExit);
       child.stdout?.destroy();
       if (problem) reject(new Error(problem));

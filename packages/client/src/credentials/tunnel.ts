@@ -6,7 +6,7 @@ import { connect, isIP, isIPv6 } from 'node:net';
 import type { Socket } from 'node:net';
 import { unescape } from 'node:querystring';
 import type { Duplex } from 'node:stream';
-import { untilAborted } from './cached.js';
+import { abortable } from '@keelson/lifecycle';
 import { bareHost } from './proxy.js';
 
 /**
@@ -43,7 +43,7 @@ async function openConnect(proxy: URL, authority: string, signal: AbortSignal): 
   const request = proxy.protocol === 'https:' ? httpsRequest({ ...options, servername }) : httpRequest(options);
   try {
     const connected = once(request.end(), 'connect') as Promise<[IncomingMessage, Socket, Buffer]>;
-    const [{ statusCode = 0 }, socket, head] = await untilAborted(connected, signal);
+    const [{ statusCode = 0 }, socket, head] = await abortable(connected, signal);
     if (statusCode < 200 || statusCode > 299) {
       socket.destroy();
       throw new Error(`it answered ${statusCode}${statusCode === 407 ? ': check its user name and password' : ''}`);
@@ -63,14 +63,14 @@ async function openSocks(proxy: URL, host: string, port: number, signal: AbortSi
   // The library takes no signal, so it is given a socket that can be destroyed under it.
   const socket = connect(address);
   try {
-    await untilAborted(once(socket, 'connect'), signal);
+    await abortable(once(socket, 'connect'), signal);
     const opening = SocksClient.createConnection({
       command: 'connect',
       proxy: { ...address, type: 5, userId: unescape(proxy.username), password: unescape(proxy.password) },
       destination: { host, port },
       existing_socket: socket,
     });
-    await untilAborted(opening, signal);
+    await abortable(opening, signal);
     return socket;
   } catch (error) {
     socket.destroy();
