@@ -7,7 +7,7 @@ export default defineConfig({
   // Tests import siblings from source. Only child processes need a build.
   resolve: {
     alias: [
-      { find: '@keelson/lifecycle/internal', replacement: `${packages}/lifecycle/src/internal.ts` },
+      { find: /^@keelson\/([a-z-]+)\/internal$/, replacement: `${packages}/$1/src/internal.ts` },
       { find: /^@keelson\/([a-z-]+)$/, replacement: `${packages}/$1/src/index.ts` },
     ],
   },

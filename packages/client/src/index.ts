@@ -1,1 +1,85 @@
-export {};
+export { createClient, type ClientOptions } from './create-client.js';
+export type { Client, ClosableClient, DeriveOptions } from './client.js';
+export type {
+  ApplyOptions,
+  DeleteOptions,
+  ListOptions,
+  PatchOptions,
+  RequestOptions,
+  Selection,
+  WatchOptions,
+  WriteOptions,
+} from './request-options.js';
+export type { LabelSelector } from './selector.js';
+export type { WatchEvent } from './collections.js';
+export type { Write, WriteObserver, WriteOutcome } from './write.js';
+export type { KubeConfigLike } from './credentials/source.js';
+
+export { ConfigError, CredentialsError } from './credentials/errors.js';
+export {
+  AlreadyExistsError,
+  ApiError,
+  ConflictError,
+  ConnectionError,
+  ExpiredError,
+  ForbiddenError,
+  InvalidReplyError,
+  isOutage,
+  NotFoundError,
+  ResourceNotServedError,
+  wasRefused,
+} from './errors.js';
+
+export {
+  defineResource,
+  type CustomObject,
+  type ObjectOf,
+  type Resource,
+  type ResourceDefinition,
+  type Schema,
+} from './resource.js';
+export type {
+  Condition,
+  Draft,
+  Frozen,
+  JsonPatch,
+  KubeObject,
+  MergePatch,
+  ObjectKey,
+  ObjectMeta,
+  OwnerReference,
+} from './object.js';
+export type { WireObject } from './wire.js';
+export type { Access, Declarations, Verb, WebhookDeclaration } from './declarations.js';
+export {
+  ClusterRole,
+  ClusterRoleBinding,
+  ConfigMap,
+  CronJob,
+  CustomResourceDefinition,
+  DaemonSet,
+  Deployment,
+  EndpointSlice,
+  Ingress,
+  Job,
+  KubeEvent,
+  Lease,
+  MutatingWebhookConfiguration,
+  Namespace,
+  NetworkPolicy,
+  Node,
+  PersistentVolume,
+  PersistentVolumeClaim,
+  Pod,
+  PodDisruptionBudget,
+  ReplicaSet,
+  Role,
+  RoleBinding,
+  Secret,
+  SelfSubjectAccessReview,
+  SelfSubjectReview,
+  Service,
+  ServiceAccount,
+  StatefulSet,
+  ValidatingWebhookConfiguration,
+} from './built-in.js';

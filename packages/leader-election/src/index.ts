@@ -1,1 +1,1 @@
-export {};
+export { FENCE_EXTRAS, fencePolicy, type FenceManifest } from './fence-policy.js';

@@ -1,0 +1,200 @@
+import type { OutgoingHttpHeaders } from 'node:http';
+import { linkSignals, pause, type LinkedSignal } from '@keelson/lifecycle';
+import { toError } from '@keelson/lifecycle/internal';
+import type { Credentials, CredentialSource } from './credentials/credentials.js';
+import { ApiError, ConnectionError, InvalidReplyError } from './errors.js';
+import { parseStatus, refusalOf } from './refusal.js';
+import type { ReplyNotes } from './reply-notes.js';
+import { MAX_OBJECT_BYTES, tooLarge } from './scanner.js';
+import { describeTarget, type Target } from './target.js';
+import { NotProcessedError, type Incoming } from './transport/exchange.js';
+import type { Pool } from './transport/pool.js';
+
+/** The way to the server, as one client sees it. */
+export interface Channel {
+  readonly credentials: CredentialSource;
+  readonly pool: Pool;
+  readonly notes: ReplyNotes;
+  readonly userAgent: string;
+  readonly timeoutMs: number;
+  /** Each of them ends every request. */
+  readonly signals: readonly AbortSignal[];
+}
+
+export interface Request {
+  readonly target: Target;
+  readonly method: string;
+  readonly path: string;
+  readonly headers?: OutgoingHttpHeaders;
+  readonly body?: string;
+  readonly signal?: AbortSignal;
+  readonly timeoutMs?: number;
+  /** Runs as each attempt is sent, and throws to keep it back. */
+  readonly guard?: () => void;
+}
+
+const MAX_ATTEMPTS = 6;
+
+/** One request, with its deadline and its retries. Whoever makes one must `end` it. */
+export class Call {
+  /** Whether the server may have acted on the latest attempt. */
+  sent = false;
+  readonly #channel: Channel;
+  readonly #request: Request;
+  readonly #link: LinkedSignal;
+  readonly #deadline: NodeJS.Timeout;
+  readonly #timeoutMs: number;
+  #host = 'the API server';
+  #complete = false;
+
+  constructor(channel: Channel, request: Request) {
+    this.#channel = channel;
+    this.#request = request;
+    this.#timeoutMs = request.timeoutMs ?? channel.timeoutMs;
+    this.#link = linkSignals(...channel.signals, request.signal);
+    this.#deadline = setTimeout(() => {
+      this.#link.abort(this.#connectionError('Timeout', `no answer from ${this.#host} within ${this.#timeoutMs} ms`));
+    }, this.#timeoutMs);
+  }
+
+  /** The whole body of a successful reply. */
+  async text(): Promise<string> {
+    return this.#readText(await this.open());
+  }
+
+  /** Resolves when the headers of a successful reply have come. */
+  async open(): Promise<Incoming> {
+    const { signal } = this.#link;
+    for (let attempt = 1; ; attempt++) {
+      signal.throwIfAborted();
+      try {
+        return await this.#attempt(await this.#channel.credentials.current(signal));
+      } catch (error) {
+        signal.throwIfAborted();
+        const delayMs = attempt < MAX_ATTEMPTS ? this.#retryDelay(error, attempt) : undefined;
+        if (delayMs === undefined) throw error;
+        if (delayMs > 0) await pause(delayMs, signal);
+      }
+    }
+  }
+
+  /** The body as it arrives. The deadline then bounds silence, not the whole. */
+  async *chunks({ body }: Incoming): AsyncGenerator<Buffer> {
+    try {
+      for await (const chunk of body) {
+        this.#deadline.refresh();
+        yield chunk;
+        this.#link.signal.throwIfAborted();
+      }
+    } catch (error) {
+      throw this.#broken(error);
+    }
+    this.#link.signal.throwIfAborted();
+    this.#complete = true;
+  }
+
+  end(): void {
+    clearTimeout(this.#deadline);
+    if (this.#complete) this.#link.unlink();
+    else this.#link.abort();
+  }
+
+  /** Adds the request to an error about its reply. */
+  explain(error: unknown): unknown {
+    if (!(error instanceof InvalidReplyError)) return error;
+    return new InvalidReplyError(`cannot ${describeTarget(this.#request.target)}: ${error.message}`, error.reason);
+  }
+
+  async #attempt(credentials: Credentials): Promise<Incoming> {
+    const { pool, notes, userAgent } = this.#channel;
+    const { target, method, path, headers, body, guard } = this.#request;
+    const { server } = credentials;
+    this.#host = server.host;
+    let veto: unknown;
+    let reply: Incoming;
+    try {
+      reply = await pool.send(credentials, {
+        method,
+        path: server.pathname.replace(/\/+$/, '') + path,
+        headers: { 'user-agent': userAgent, accept: 'application/json', ...credentials.headers, ...headers },
+        body,
+        signal: this.#link.signal,
+        onSend: () => {
+          try {
+            guard?.();
+          } catch (error) {
+            throw (veto = error);
+          }
+          this.sent = true;
+        },
+      });
+    } catch (error) {
+      if (error === veto) throw error;
+      if (error instanceof NotProcessedError) this.sent = false;
+      // The certificates on disk may have been rotated.
+      if (isTlsFailure(error)) this.#channel.credentials.invalidate(credentials);
+      const failure = this.#broken(error);
+      if (failure instanceof ConnectionError) notes.count(server.host, method, '<error>');
+      throw failure;
+    }
+
+    notes.count(server.host, method, reply.status);
+    if (reply.headers.warning) notes.warn(reply.headers.warning);
+    if (reply.status >= 200 && reply.status < 300) return reply;
+    if (reply.status < 500) this.sent = false;
+    if (reply.status === 401) this.#channel.credentials.invalidate(credentials);
+    const token = String(credentials.headers.authorization ?? '').split(' ')[1];
+    const text = await this.#readText(reply);
+    const safeText = token && token.length >= 8 ? text.replaceAll(token, '[redacted]') : text;
+    const status = parseStatus(reply.status, reply.headers['content-type'] ?? '', safeText);
+    throw refusalOf(target, status, reply.headers['retry-after']);
+  }
+
+  /** A read is always safe to repeat; a write only if the server certainly did nothing with it. */
+  #retryDelay(error: unknown, attempt: number): number | undefined {
+    const { method, target } = this.#request;
+    if (method !== 'GET' && this.sent) return undefined;
+    if (error instanceof ConnectionError) {
+      if (error.cause instanceof NotProcessedError) return 0;
+      // A kept connection may have just been closed. Whoever watches has a back-off of their own.
+      return error.sent && attempt === 1 && target.verb !== 'watch' ? 0 : undefined;
+    }
+    if (!(error instanceof ApiError)) return undefined;
+    if (error.code === 401) return attempt === 1 ? 0 : undefined;
+    const { code, retryAfterMs = Infinity } = error;
+    return (code === 429 || code === 503) && retryAfterMs * attempt < this.#timeoutMs ? retryAfterMs : undefined;
+  }
+
+  async #readText({ body, status }: Incoming): Promise<string> {
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    try {
+      for await (const chunk of body) {
+        chunks.push(chunk);
+        if ((bytes += chunk.length) > MAX_OBJECT_BYTES) break;
+      }
+    } catch (error) {
+      throw this.#broken(error);
+    }
+    if (bytes > MAX_OBJECT_BYTES) throw tooLarge();
+    this.#link.signal.throwIfAborted();
+    this.#complete = status < 300;
+    return (chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks)).toString();
+  }
+
+  #broken(thrown: unknown): unknown {
+    if (this.#link.signal.aborted) return this.#link.signal.reason;
+    const error: NodeJS.ErrnoException = toError(thrown);
+    const what = this.sent ? `lost the connection to ${this.#host}` : `${this.#host} is out of reach`;
+    return this.#connectionError('Unreachable', `${what} (${error.message || error.code})`, error);
+  }
+
+  #connectionError(reason: ConnectionError['reason'], message: string, cause?: Error): ConnectionError {
+    const text = `cannot ${describeTarget(this.#request.target)}: ${message}`;
+    return new ConnectionError(text, { reason, sent: this.sent, cause });
+  }
+}
+
+function isTlsFailure(error: unknown): boolean {
+  return /CERT|SSL|TLS|SIGNATURE/.test((error as NodeJS.ErrnoException | undefined)?.code ?? '');
+}

@@ -1,0 +1,129 @@
+import { Call, type Channel } from './call.js';
+import { ConnectionError, InvalidReplyError } from './errors.js';
+import type { KubeObject } from './object.js';
+import { createPacer } from './pacer.js';
+import { refusalOf, type Status } from './refusal.js';
+import type { ListOptions, Selection, WatchOptions } from './request-options.js';
+import { isResourceVersion } from './resource-version.js';
+import type { Resource } from './resource.js';
+import { Scanner } from './scanner.js';
+import { formatLabelSelector } from './selector.js';
+import { describeTarget, pathOf, type Query, type Target } from './target.js';
+import type { Incoming } from './transport/exchange.js';
+
+export type WatchEvent<T> =
+  | { readonly type: 'ADDED' | 'MODIFIED' | 'DELETED'; readonly object: T }
+  | { readonly type: 'BOOKMARK'; readonly resourceVersion: string; readonly initialEventsEnd: boolean };
+
+const SLICE_BYTES = 64 * 1024;
+const WATCH_GRACE_MS = 5_000;
+
+/** Hands over each object as it arrives, and resolves with the version of the list, which is a consistent read. */
+export async function listEach(
+  channel: Channel,
+  resource: Resource,
+  options: ListOptions,
+  visit: (object: KubeObject) => void,
+): Promise<string> {
+  const target: Target = { verb: 'list', resource, namespace: options.namespace };
+  const { apiVersion, kind } = resource;
+  let next: string | undefined;
+  for (;;) {
+    const query = { limit: (options.pageSize ?? 2_000) || undefined, continue: next };
+    const call = startCall(channel, target, options, query);
+    try {
+      const scanner = new Scanner('list', options.managedFields ?? false);
+      for await (const items of scan(target, call, await call.open(), scanner)) {
+        for (const item of items) {
+          const object = checkObject(item);
+          // The items of a built-in list lack their type.
+          visit(object.kind ? object : Object.assign({ apiVersion, kind }, object));
+        }
+      }
+      const { metadata } = scanner.envelope() as { metadata?: { resourceVersion?: string; continue?: string } };
+      if (!isResourceVersion(metadata?.resourceVersion)) throw new InvalidReplyError('the reply is not a list');
+      next = metadata.continue;
+      if (!next) return metadata.resourceVersion;
+    } catch (error) {
+      throw call.explain(error);
+    } finally {
+      call.end();
+    }
+  }
+}
+
+export async function* watch(
+  channel: Channel,
+  resource: Resource,
+  options: WatchOptions,
+): AsyncGenerator<WatchEvent<KubeObject>> {
+  const { resourceVersion, sendInitialEvents, durationMs = 20_000 } = options;
+  const target: Target = { verb: 'watch', resource, namespace: options.namespace };
+  const timeoutSeconds = Math.ceil(durationMs / 1_000);
+  // A server that is alive ends the watch on time, so silence beyond that tells a dead connection from an idle one.
+  const timeoutMs = options.timeoutMs ?? timeoutSeconds * 1_000 + WATCH_GRACE_MS;
+  const call = startCall(
+    channel,
+    target,
+    { ...options, timeoutMs },
+    {
+      watch: true,
+      allowWatchBookmarks: true,
+      timeoutSeconds,
+      resourceVersion,
+      sendInitialEvents,
+      resourceVersionMatch: sendInitialEvents && 'NotOlderThan',
+    },
+  );
+  try {
+    const reply = await call.open();
+    options.onOpen?.();
+    for await (const events of scan(target, call, reply, new Scanner('watch', options.managedFields ?? false))) {
+      for (const event of events) yield checkEvent(target, event);
+    }
+  } catch (error) {
+    throw call.explain(error);
+  } finally {
+    call.end();
+  }
+}
+
+function startCall(channel: Channel, target: Target, options: Selection & ListOptions, query: Query): Call {
+  const { fieldSelector, metadataOnly, signal, timeoutMs } = options;
+  const path = pathOf(target, { ...query, labelSelector: formatLabelSelector(options.labelSelector), fieldSelector });
+  const kind = target.verb === 'list' ? 'PartialObjectMetadataList' : 'PartialObjectMetadata';
+  const headers = metadataOnly ? { accept: `application/json;as=${kind};g=meta.k8s.io;v=v1` } : undefined;
+  return new Call(channel, { target, method: 'GET', path, headers, signal, timeoutMs });
+}
+
+async function* scan(target: Target, call: Call, reply: Incoming, scanner: Scanner): AsyncGenerator<unknown[]> {
+  const pacer = createPacer();
+  for await (const chunk of call.chunks(reply)) {
+    for (let start = 0; start < chunk.length; start += SLICE_BYTES) {
+      yield scanner.push(chunk.subarray(start, start + SLICE_BYTES));
+      if (pacer.due()) await pacer.rest();
+    }
+  }
+  if (scanner.unfinished) {
+    const message = `cannot ${describeTarget(target)}: the reply was cut short`;
+    throw new ConnectionError(message, { reason: 'Unreachable', sent: true });
+  }
+}
+
+function checkObject(value: unknown): KubeObject {
+  const object = value as Partial<KubeObject> | null | undefined;
+  if (typeof object?.metadata?.name !== 'string') throw new InvalidReplyError('the reply holds an object with no name');
+  return object as KubeObject;
+}
+
+function checkEvent(target: Target, value: unknown): WatchEvent<KubeObject> {
+  const { type, object } = value as { type?: string; object?: KubeObject };
+  if (type === 'ERROR' && object) throw refusalOf(target, object as Status);
+  const resourceVersion = object?.metadata?.resourceVersion;
+  if (isResourceVersion(resourceVersion)) {
+    if (type === 'ADDED' || type === 'MODIFIED' || type === 'DELETED') return { type, object: checkObject(object) };
+    const initialEventsEnd = object?.metadata.annotations?.['k8s.io/initial-events-end'] === 'true';
+    if (type === 'BOOKMARK') return { type, resourceVersion, initialEventsEnd };
+  }
+  throw new InvalidReplyError('the reply holds something that is not a watch event');
+}

@@ -1,0 +1,42 @@
+import type { Telemetry } from '@keelson/lifecycle';
+import { checkOptions, option, resolveTelemetry } from '@keelson/lifecycle/internal';
+import { ApiClient } from './api-client.js';
+import type { ClosableClient } from './client.js';
+import { createCredentialSource, type KubeConfigLike } from './credentials/source.js';
+import { ReplyNotes } from './reply-notes.js';
+
+export interface ClientOptions {
+  /** A path, or a client-node `KubeConfig`. @defaultValue `KUBECONFIG`, then the pod's own account, then the home file */
+  readonly kubeconfig?: string | KubeConfigLike;
+  /** The user agent, and the field manager unless a write gives another. @defaultValue 'keelson' */
+  readonly name?: string;
+  /** The deadline of a request. @defaultValue 30_000 */
+  readonly timeoutMs?: number;
+  readonly telemetry?: Partial<Telemetry>;
+}
+
+/** Reads no file and opens no socket until the first request. */
+export function createClient(options: ClientOptions = {}): ClosableClient {
+  checkOptions('createClient', options, {
+    kubeconfig: option.any,
+    name: option.rule('printable ASCII', (value) => typeof value === 'string' && /^[ -~]+$/.test(value)),
+    timeoutMs: option.duration,
+    telemetry: option.object,
+  });
+  const { kubeconfig, name = 'keelson', timeoutMs = 30_000 } = options;
+  const credentials = createCredentialSource({ kubeconfig });
+  return ApiClient.open(
+    {
+      credentials,
+      notes: new ReplyNotes(resolveTelemetry(options.telemetry)),
+      userAgent: name,
+      fieldManager: name,
+      timeoutMs,
+      signals: [],
+      guards: [],
+      observers: [],
+      writeHeaders: {},
+    },
+    () => credentials.close(),
+  );
+}

@@ -1,0 +1,6 @@
+// What Keelson's own packages share. They are versioned together, so this entry point is no part of the public API.
+export { formatKey, parseKey } from './object.js';
+export { createPacer } from './pacer.js';
+export { resourceName, resourceOption } from './resource.js';
+export { hasReached, isResourceVersion } from './resource-version.js';
+export { formatLabelSelector } from './selector.js';

@@ -1,0 +1,111 @@
+import { checkOptions, option } from '@keelson/lifecycle/internal';
+import type { Condition, KubeObject } from './object.js';
+
+/** The part of the Standard Schema interface that Keelson reads. A zod schema is one. */
+export interface Schema<Output = unknown> {
+  readonly '~standard': {
+    readonly validate: (value: unknown) => SchemaResult | Promise<SchemaResult>;
+    readonly types?: { readonly output: Output } | undefined;
+  };
+}
+
+export interface SchemaResult {
+  readonly value?: unknown;
+  readonly issues?:
+    | readonly {
+        readonly message: string;
+        readonly path?: readonly (PropertyKey | { key: PropertyKey })[] | undefined;
+      }[]
+    | undefined;
+}
+
+export interface PrinterColumn {
+  readonly name: string;
+  readonly type: 'string' | 'integer' | 'number' | 'boolean' | 'date';
+  readonly jsonPath: string;
+  readonly description?: string;
+  /** Above 0, the column shows only with `-o wide`. */
+  readonly priority?: number;
+}
+
+/** A CEL rule for the API server to enforce. */
+export interface ValidationRule {
+  /** The field that is `self` in the rule, such as `spec.cidr`. @defaultValue the whole object */
+  readonly path?: string;
+  readonly rule: string;
+  readonly message?: string;
+}
+
+export interface ResourceDefinition<Spec = unknown, Status = unknown> {
+  /** Empty for the core group. */
+  readonly group: string;
+  readonly version: string;
+  readonly kind: string;
+  readonly plural: string;
+  /** @defaultValue 'Namespaced' */
+  readonly scope?: 'Namespaced' | 'Cluster';
+  /** Types the objects and shapes the CRD. Informers hold back an object whose spec does not pass. */
+  readonly spec?: Schema<Spec>;
+  /** `conditions` need not be listed: every status has them. */
+  readonly status?: Schema<Status>;
+  readonly shortNames?: readonly string[];
+  readonly printerColumns?: readonly PrinterColumn[];
+  readonly validations?: readonly ValidationRule[];
+  /** Of a kind that is defined in several versions, marks the one that is stored. */
+  readonly storage?: boolean;
+}
+
+declare const objectType: unique symbol;
+
+/** One version of one kind: where the server keeps it, and the type of its objects. */
+export interface Resource<T extends KubeObject = KubeObject> extends ResourceDefinition {
+  readonly apiVersion: string;
+  readonly scope: 'Namespaced' | 'Cluster';
+  readonly [objectType]?: T;
+}
+
+/** The type of a resource's objects: `ObjectOf<typeof Ticket>`. */
+export type ObjectOf<R> = R extends Resource<infer T> ? T : never;
+
+export interface CustomObject<Spec, Status> extends KubeObject {
+  spec: Spec;
+  status?: Partial<Status> & { conditions?: Condition[] };
+}
+
+const matching = (expected: string, pattern: RegExp) =>
+  option.required(option.rule(expected, (value) => typeof value === 'string' && pattern.test(value)));
+const schema = option.rule('a schema, such as z.object({ … })', (value) => '~standard' in Object(value));
+
+/** Describes a kind. To type its objects yourself, name the type: `defineResource<Widget>({ … })`. */
+export function defineResource<
+  T extends KubeObject = never,
+  Spec = Record<string, unknown>,
+  Status = Record<string, unknown>,
+>(definition: ResourceDefinition<Spec, Status>): Resource<[T] extends [never] ? CustomObject<Spec, Status> : T> {
+  checkOptions('defineResource', definition, {
+    group: matching("a DNS name such as 'example.com'", /^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$/),
+    version: matching("a version such as 'v1'", /^[a-z][-a-z0-9]*$/),
+    kind: matching("a kind such as 'Ticket'", /^[A-Za-z][-A-Za-z0-9]*$/),
+    plural: matching("a lower-case name such as 'tickets'", /^[a-z][-a-z0-9]*$/),
+    scope: option.oneOf('Namespaced', 'Cluster'),
+    spec: schema,
+    status: schema,
+    shortNames: option.array,
+    printerColumns: option.array,
+    validations: option.array,
+    storage: option.boolean,
+  });
+  const { group, version, scope = 'Namespaced' } = definition;
+  return Object.freeze({ ...definition, scope, apiVersion: group ? `${group}/${version}` : version });
+}
+
+/** `tickets.example.com`, or `pods` in the core group. */
+export function resourceName({ plural, group }: Resource): string {
+  return group ? `${plural}.${group}` : plural;
+}
+
+export const resourceOption = option.required(
+  option.rule('a resource, such as ConfigMap or the result of defineResource', (value) =>
+    ['apiVersion', 'plural', 'scope'].every((field) => field in Object(value)),
+  ),
+);

@@ -1,0 +1,232 @@
+import { InvalidReplyError } from './errors.js';
+
+export const MAX_OBJECT_BYTES = 16 * 1024 * 1024;
+
+const QUOTE = 0x22;
+const COMMA = 0x2c;
+const BACKSLASH = 0x5c;
+const OPEN_ARRAY = 0x5b;
+const CLOSE_ARRAY = 0x5d;
+const OPEN_OBJECT = 0x7b;
+const CLOSE_OBJECT = 0x7d;
+const INITIAL_BUFFER_BYTES = 16 * 1024;
+
+const isSpace = (byte: number) => byte === 0x20 || byte === 0x0a || byte === 0x0d || byte === 0x09;
+
+/** One level on the way from the top of the JSON down to `managedFields`. */
+interface Step {
+  readonly opener: number;
+  /** Quoted, as it stands in the input. Absent where the parent is an array, or nothing. */
+  readonly key?: Buffer;
+}
+
+const step = (opener: number, key?: string): Step => ({ opener, key: key ? Buffer.from(`"${key}"`) : undefined });
+const TO_MANAGED_FIELDS = [step(OPEN_OBJECT, 'metadata'), step(OPEN_ARRAY, 'managedFields')];
+const LAYOUTS = {
+  list: { itemDepth: 3, path: [step(OPEN_OBJECT), step(OPEN_ARRAY, 'items'), step(OPEN_OBJECT), ...TO_MANAGED_FIELDS] },
+  watch: { itemDepth: 1, path: [step(OPEN_OBJECT), step(OPEN_OBJECT, 'object'), ...TO_MANAGED_FIELDS] },
+};
+
+/**
+ * Splits a list into its items, or a watch into its events, as the bytes arrive. One `JSON.parse` of a whole list would
+ * stall the event loop for seconds. It also cuts `metadata.managedFields` out before parsing, which halves the work.
+ *
+ * It tracks only strings and nesting; `JSON.parse` judges each piece. Memory is bounded by the largest item.
+ */
+export class Scanner {
+  readonly #path: readonly Step[];
+  readonly #itemDepth: number;
+  readonly #cutDepth: number;
+  readonly #maxBytes: number;
+
+  /** Holds the unfinished piece. Every offset below points into it. */
+  #buffer = Buffer.allocUnsafe(INITIAL_BUFFER_BYTES);
+  #length = 0;
+  #position = 0;
+  #pieceStart = 0;
+  #inString = false;
+  #stringStart = 0;
+  #cutStart = 0;
+  #cutEnd = 0;
+
+  #depth = 0;
+  /** How many of the open levels lie on the path. */
+  #matched = 0;
+  /** A list's text around its items. */
+  #envelope = '';
+  #commaDue = false;
+  #itemDue = false;
+
+  constructor(layout: 'list' | 'watch', keepManagedFields: boolean, maxBytes = MAX_OBJECT_BYTES) {
+    const { path, itemDepth } = LAYOUTS[layout];
+    this.#path = keepManagedFields ? path.slice(0, itemDepth) : path;
+    this.#itemDepth = itemDepth;
+    this.#cutDepth = path.length;
+    this.#maxBytes = maxBytes;
+  }
+
+  /** Returns the items that this chunk completes. */
+  push(chunk: Buffer): unknown[] {
+    this.#append(chunk);
+    const items: unknown[] = [];
+    const buffer = this.#buffer;
+    const length = this.#length;
+    let position = this.#position;
+    let depth = this.#depth;
+    let inString = this.#inString;
+
+    while (position < length) {
+      if (inString) {
+        do {
+          const byte = buffer[position++];
+          if (byte === QUOTE) {
+            inString = false;
+            break;
+          }
+          // This may step past the end, and so skip the first byte of the next chunk.
+          if (byte === BACKSLASH) position++;
+        } while (position < length);
+        continue;
+      }
+      const byte = buffer[position]!;
+      if (depth === 0 || (depth === this.#itemDepth - 1 && depth === this.#matched))
+        this.#checkBetweenItems(byte, depth);
+      if (byte === QUOTE) {
+        inString = true;
+        this.#stringStart = position;
+      } else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
+        if (depth++ === this.#matched) this.#enter(byte, position);
+      } else if (byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) {
+        if (depth-- === this.#matched) this.#leave(position, items);
+      }
+      position++;
+    }
+
+    this.#position = position;
+    this.#depth = depth;
+    this.#inString = inString;
+    this.#checkSize(this.#envelope.length + length - this.#pieceStart);
+    return items;
+  }
+
+  /** Whether the input so far stops in the middle of a value. */
+  get unfinished(): boolean {
+    return this.#depth > 0;
+  }
+
+  /** The list with its `items` left empty. Call it after the last chunk. */
+  envelope(): unknown {
+    return parse(this.#envelope + this.#buffer.toString('utf8', this.#pieceStart, this.#length));
+  }
+
+  /** These bytes reach no `JSON.parse`, or reach it too late to refuse a page of HTML quickly. */
+  #checkBetweenItems(byte: number, depth: number): void {
+    if (isSpace(byte)) return;
+    if (byte === OPEN_OBJECT && !this.#commaDue) {
+      this.#commaDue = depth > 0;
+      this.#itemDue = false;
+    } else if (byte === COMMA && this.#commaDue) {
+      this.#commaDue = false;
+      this.#itemDue = true;
+    } else if (byte === CLOSE_ARRAY && depth > 0 && !this.#itemDue) {
+      this.#commaDue = false;
+    } else {
+      throw notJson();
+    }
+  }
+
+  #enter(opener: number, position: number): void {
+    const next = this.#path[this.#matched];
+    // Within an object, the last string before a nested value is that value's key.
+    if (next?.opener !== opener || (next.key && !this.#lastStringIs(next.key))) return;
+    const depth = ++this.#matched;
+    if (depth === this.#itemDepth) {
+      this.#pieceStart = position;
+      this.#cutEnd = 0;
+    } else if (depth === this.#cutDepth) {
+      this.#cutStart = this.#stringStart;
+    } else if (depth === this.#itemDepth - 1) {
+      this.#envelope += this.#buffer.toString('utf8', this.#pieceStart, position + 1);
+      this.#pieceStart = position + 1;
+    }
+  }
+
+  #leave(position: number, items: unknown[]): void {
+    const depth = this.#matched--;
+    if (depth === this.#itemDepth) {
+      items.push(this.#parseItem(position + 1));
+      this.#pieceStart = position + 1;
+    } else if (depth === this.#cutDepth) {
+      this.#cutEnd = position + 1;
+    } else if (depth === this.#itemDepth - 1) {
+      this.#pieceStart = position;
+    }
+  }
+
+  #parseItem(end: number): unknown {
+    const buffer = this.#buffer;
+    let start = this.#pieceStart;
+    this.#checkSize(end - start);
+    if (this.#cutEnd > 0) {
+      // The member goes with one comma: the one before it or, if it comes first, the one after.
+      let from = this.#cutStart;
+      let to = this.#cutEnd;
+      while (isSpace(buffer[from - 1]!)) from--;
+      while (isSpace(buffer[to]!)) to++;
+      if (buffer[from - 1] === COMMA) from--;
+      else if (buffer[to] === COMMA) to++;
+      buffer.copyWithin(start + to - from, start, from);
+      start += to - from;
+    }
+    return parse(buffer.toString('utf8', start, end));
+  }
+
+  #lastStringIs(key: Buffer): boolean {
+    for (let index = 0; index < key.length; index++) {
+      if (this.#buffer[this.#stringStart + index] !== key[index]) return false;
+    }
+    return true;
+  }
+
+  /** Drops what has been handed out, and makes room for the chunk. */
+  #append(chunk: Buffer): void {
+    const done = this.#pieceStart;
+    const kept = this.#length - done;
+    const needed = kept + chunk.length;
+    if (needed > this.#buffer.length) {
+      const larger = Buffer.allocUnsafe(needed * 2);
+      this.#buffer.copy(larger, 0, done, this.#length);
+      this.#buffer = larger;
+    } else if (done > 0) {
+      this.#buffer.copyWithin(0, done, this.#length);
+    }
+    this.#buffer.set(chunk, kept);
+    this.#length = needed;
+    this.#pieceStart = 0;
+    this.#position -= done;
+    this.#stringStart -= done;
+    this.#cutStart -= done;
+    this.#cutEnd = Math.max(0, this.#cutEnd - done);
+  }
+
+  #checkSize(bytes: number): void {
+    if (bytes > this.#maxBytes) throw tooLarge(this.#maxBytes);
+  }
+}
+
+export function tooLarge(maxBytes = MAX_OBJECT_BYTES): InvalidReplyError {
+  return new InvalidReplyError(`an object is over the limit of ${maxBytes / 2 ** 20} MiB`, 'ObjectTooLarge');
+}
+
+/** The SyntaxError is dropped on purpose: it quotes its input. */
+export function parse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw notJson();
+  }
+}
+
+function notJson(): InvalidReplyError {
+  return new InvalidReplyError('the reply is not JSON: is a proxy answering in place of the API server?');
+}

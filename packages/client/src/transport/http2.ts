@@ -1,0 +1,119 @@
+import { once } from 'node:events';
+import http2 from 'node:http2';
+import type { Duplex } from 'node:stream';
+import { onAbort } from '@keelson/lifecycle';
+import { ConnectionError } from '../errors.js';
+import { NotProcessedError, type Incoming, type Outgoing } from './exchange.js';
+
+const { NGHTTP2_CANCEL, NGHTTP2_REFUSED_STREAM } = http2.constants;
+const STREAM_WINDOW_BYTES = 1024 * 1024;
+const MAX_STREAMS = 100;
+/** Middleboxes drop idle connections without a word, so one that has rested this long is not trusted again. */
+const MAX_IDLE_MS = 30_000;
+
+/** One HTTP/2 connection. It keeps the process alive only while it carries a request. */
+export class Http2Connection {
+  readonly #session: http2.ClientHttp2Session;
+  readonly #socket: Duplex;
+  readonly #onRoom: () => void;
+  #capacity = 0;
+  #streams = 0;
+  #idleSince = performance.now();
+  #retired = false;
+
+  constructor(server: URL, socket: Duplex, onRoom: () => void) {
+    this.#socket = socket;
+    this.#onRoom = onRoom;
+    this.#session = http2.connect(server.origin, {
+      createConnection: () => socket,
+      settings: { enablePush: false, initialWindowSize: STREAM_WINDOW_BYTES },
+      maxSessionMemory: 256,
+    });
+    this.#session
+      .on('remoteSettings', ({ maxConcurrentStreams = MAX_STREAMS }) => {
+        this.#capacity = Math.min(maxConcurrentStreams, MAX_STREAMS);
+      })
+      .on('goaway', () => (this.#retired = true))
+      // Each open stream is given the same error.
+      .on('error', () => (this.#retired = true))
+      .on('close', () => this.destroy());
+  }
+
+  /** Resolves once the server has said how many streams it allows. */
+  async handshake(signal: AbortSignal): Promise<void> {
+    const closed = new Promise<never>((_, reject) => {
+      this.#session.once('close', () => reject(new Error('the connection closed during its handshake')));
+    });
+    await Promise.race([once(this.#session, 'remoteSettings', { signal }), closed]);
+    this.#session.setLocalWindowSize(STREAM_WINDOW_BYTES * 4);
+    this.#session.unref();
+  }
+
+  /** Node would queue a request beyond the server's limit silently, behind watches that do not end. */
+  get hasRoom(): boolean {
+    if (this.#streams === 0 && performance.now() - this.#idleSince > MAX_IDLE_MS) this.retire();
+    return !this.#retired && !this.#session.closed && !this.#session.destroyed && this.#streams < this.#capacity;
+  }
+
+  get destroyed(): boolean {
+    return this.#socket.destroyed;
+  }
+
+  /** Takes no new request, and closes after its last. */
+  retire(): void {
+    this.#retired = true;
+    if (this.#streams === 0) this.destroy();
+  }
+
+  destroy(): void {
+    this.#retired = true;
+    this.#session.destroy();
+    // The session alone would wait for the peer's goodbye, which a dead peer never sends.
+    this.#socket.destroy();
+  }
+
+  send({ method, path, headers, body, signal, onSend }: Outgoing): Promise<Incoming> {
+    onSend();
+    const stream = this.#session.request({ ...headers, ':method': method, ':path': path }, { endStream: !body });
+    if (this.#streams++ === 0) this.#session.ref();
+    if (body) stream.end(body);
+
+    return new Promise((resolve, reject) => {
+      const unlisten = onAbort(signal, () => {
+        // A timeout is the only sign that a connection has died silently.
+        if (signal.reason instanceof ConnectionError) this.#retired = true;
+        stream.close(NGHTTP2_CANCEL);
+        stream.destroy();
+      });
+      let answered = false;
+      let failure: Error | undefined;
+      stream.on('error', (error) => (failure = error));
+      stream.on('response', (replyHeaders) => {
+        answered = true;
+        resolve({ status: replyHeaders[':status']!, headers: replyHeaders, body: readBody(stream) });
+      });
+      stream.on('close', () => {
+        unlisten();
+        this.#release();
+        if (answered) return;
+        if (stream.rstCode === NGHTTP2_REFUSED_STREAM) reject(new NotProcessedError('the server refused the stream'));
+        else reject(failure ?? new Error('the connection was closed before the reply'));
+      });
+    });
+  }
+
+  #release(): void {
+    if (--this.#streams === 0) {
+      this.#idleSince = performance.now();
+      if (this.#retired) this.destroy();
+      else this.#session.unref();
+    }
+    this.#onRoom();
+  }
+}
+
+async function* readBody(stream: http2.ClientHttp2Stream): AsyncGenerator<Buffer> {
+  yield* stream.iterator({ destroyOnReturn: false });
+  // Node ends a cancelled stream as if it were complete.
+  if (stream.rstCode) throw new Error('the reply was cut short');
+}

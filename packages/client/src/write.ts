@@ -1,0 +1,107 @@
+import { encodeBody } from './body.js';
+import { Call, type Channel } from './call.js';
+import { InvalidReplyError } from './errors.js';
+import type { KubeObject } from './object.js';
+import type { Status } from './refusal.js';
+import type { RequestOptions } from './request-options.js';
+import type { Resource } from './resource.js';
+import { parse } from './scanner.js';
+import { pathOf, type Query } from './target.js';
+
+export interface Write {
+  /** An apply is a `patch`, as it is to RBAC. */
+  readonly verb: 'create' | 'update' | 'patch' | 'delete';
+  readonly resource: Resource;
+  readonly namespace?: string;
+  /** Absent in a create with `generateName`. */
+  readonly name?: string;
+  readonly subresource?: string;
+}
+
+export type WriteOutcome =
+  | {
+      readonly type: 'stored';
+      readonly name: string;
+      readonly resourceVersion: string;
+      /** A copy of the reply that is the observer's own. */
+      read(): KubeObject;
+    }
+  /** The object is gone, whether by a delete or by the removal of its last finalizer. */
+  | { readonly type: 'deleted'; readonly uid: string | undefined }
+  /** The server took it, but its reply is not the object: a write to `scale`, say. */
+  | { readonly type: 'accepted' }
+  | { readonly type: 'refused'; readonly error: unknown }
+  | { readonly type: 'unknown' };
+
+/** Called before each write but a dry run. What it returns is called with the outcome, before the writer hears of it. */
+export type WriteObserver = (write: Write) => ((outcome: WriteOutcome) => void) | undefined;
+
+export interface WriteChannel extends Channel {
+  readonly observers: readonly ReadonlySet<WriteObserver>[];
+  readonly guards: readonly ((write: Write) => void)[];
+  readonly writeHeaders: Readonly<Record<string, string | string[]>>;
+  readonly fieldManager: string;
+}
+
+export interface Payload extends RequestOptions {
+  readonly body: unknown;
+  readonly contentType?: string;
+  readonly query?: Query;
+  readonly dryRun?: boolean;
+}
+
+const METHODS = { create: 'POST', update: 'PUT', patch: 'PATCH', delete: 'DELETE' };
+
+export async function sendWrite(channel: WriteChannel, write: Write, payload: Payload): Promise<KubeObject> {
+  const { contentType = 'application/json', dryRun, signal, timeoutMs } = payload;
+  const call = new Call(channel, {
+    target: write,
+    method: METHODS[write.verb],
+    path: pathOf(write, { ...payload.query, dryRun: dryRun && 'All' }),
+    headers: { ...channel.writeHeaders, 'content-type': contentType },
+    body: encodeBody(payload.body),
+    signal,
+    timeoutMs,
+    guard: () => channel.guards.forEach((guard) => guard(write)),
+  });
+  const listeners: ReturnType<WriteObserver>[] = [];
+  let outcome!: WriteOutcome;
+  try {
+    for (const observers of dryRun ? [] : channel.observers) {
+      for (const observer of observers) listeners.push(observer(write));
+    }
+    const text = await call.text();
+    const reply = parseObject(text);
+    outcome = outcomeOf(write, reply, text);
+    return reply;
+  } catch (error) {
+    outcome = call.sent ? { type: 'unknown' } : { type: 'refused', error };
+    throw call.explain(error);
+  } finally {
+    call.end();
+    for (const listener of listeners) listener?.(outcome);
+  }
+}
+
+export function parseObject(text: string): KubeObject {
+  const reply = parse(text) as Partial<KubeObject> | null;
+  if (typeof reply?.kind !== 'string' || !reply.metadata) throw new InvalidReplyError('the reply is not an object');
+  return reply as KubeObject;
+}
+
+function outcomeOf(write: Write, reply: KubeObject, text: string): WriteOutcome {
+  if (reply.kind !== write.resource.kind) {
+    return write.verb === 'delete' ? { type: 'deleted', uid: (reply as Status).details?.uid } : { type: 'accepted' };
+  }
+  const { name, uid, resourceVersion, deletionTimestamp } = reply.metadata;
+  if ((write.verb === 'delete' || deletionTimestamp) && !lingers(reply)) return { type: 'deleted', uid };
+  return resourceVersion
+    ? { type: 'stored', name, resourceVersion, read: () => parseObject(text) }
+    : { type: 'accepted' };
+}
+
+/** Whether an object that is being deleted is still stored. A Namespace keeps its finalizers in its spec. */
+function lingers({ kind, metadata, spec }: KubeObject & { spec?: { finalizers?: string[] } }): boolean {
+  const finalizers = kind === 'Namespace' ? spec?.finalizers : undefined;
+  return Boolean(metadata.finalizers?.length || finalizers?.length || metadata.deletionGracePeriodSeconds);
+}
