@@ -28,7 +28,7 @@ export function timelinesOf(snapshot: StatusSnapshot, now: number): Timeline[] {
   const ofStart = outsideTerms.filter(
     (checkpoint) => !ofStop.includes(checkpoint) && startOf(checkpoint) <= (ran ?? Infinity),
   );
-  const ofTerm = term === undefined ? [] : checkpoints.filter((checkpoint) => checkpoint.term === term);
+  const ofTerm = term === undefined ? [] : latestRound(checkpoints.filter((checkpoint) => checkpoint.term === term));
   const beforeTerm = ofTerm[0] && checkpoints[checkpoints.indexOf(ofTerm[0]) - 1];
 
   const startEnd = ran ?? stopped ?? now;
@@ -41,6 +41,11 @@ export function timelinesOf(snapshot: StatusSnapshot, now: number): Timeline[] {
       spans: spansOf(ofStop, stopped, state === 'stopping' ? { label: 'still stopping', end: now } : undefined),
     },
   ].filter(({ spans }) => spans.length > 0);
+}
+
+/** A term's number can come again, when whatever counts the terms has been reset. */
+function latestRound(checkpoints: PassedCheckpoint[]): PassedCheckpoint[] {
+  return checkpoints.slice(checkpoints.findLastIndex(({ name }) => name === checkpoints[0]?.name));
 }
 
 function spansOf(
