@@ -3,11 +3,27 @@ import { readFileSync } from 'node:fs';
 import { createServer, request } from 'node:https';
 import { delimiter } from 'node:path';
 import { inspect, promisify } from 'node:util';
-import { findBinaries, startControlPlane } from '@keelson/testing';
+import { findBinaries } from '@keelson/testing';
 import { AuthenticationV1Api, KubeConfig } from '@kubernetes/client-node';
-import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { stringify } from 'yaml';
 import { createClient, SelfSubjectReview } from '../../src/index.js';
+import {
+  alice,
+  ALICE,
+  asUser,
+  bob,
+  BOB,
+  carol,
+  carolData,
+  cluster,
+  oidc,
+  plane,
+  pluginGiving,
+  port,
+  useControlPlane,
+} from './cluster.js';
+import { forms } from './forms.js';
 import { listen, startConnectProxy, startSocksProxy } from './proxies.js';
 import { createScratch, kubeconfigOf } from './scratch.js';
 
@@ -18,32 +34,9 @@ vi.mock('../../src/credentials/source.js', async (original) => {
   return { createCredentialSource: (options) => createCredentialSource({ ...options, ...pod }) };
 });
 
-let plane, port, cluster, alice, bob, carol;
+useControlPlane();
 
-beforeAll(async () => {
-  plane = await startControlPlane();
-  port = Number(new URL(plane.url).port);
-  cluster = { server: plane.url, 'certificate-authority': plane.caFile };
-  [alice, bob, carol] = await Promise.all([
-    plane.createUser({ name: 'alice' }),
-    plane.createUser({ name: 'bob' }),
-    plane.clientCertificate({ user: 'carol', groups: ['ops'] }),
-  ]);
-});
-afterAll(() => plane?.stop());
-
-const ALICE = 'system:serviceaccount:default:alice';
-const BOB = 'system:serviceaccount:default:bob';
-const carolData = () => ({ 'client-certificate-data': btoa(carol.cert), 'client-key-data': btoa(carol.key) });
-const asUser = (user) => kubeconfigOf(cluster, user);
-const aliceText = () => stringify(asUser({ token: alice.token }));
 const nameOf = async (client) => (await whoami(client)).username;
-const oidc = (token) => ({
-  'auth-provider': {
-    name: 'oidc',
-    config: { 'idp-issuer-url': 'https://127.0.0.1:1', 'client-id': 'keelson', 'id-token': token },
-  },
-});
 
 function connect(options) {
   const client = createClient(options);
@@ -59,75 +52,7 @@ async function askKubectl(kubeconfig) {
   return JSON.parse(await plane.kubectl(['auth', 'whoami', '-o', 'json'], { kubeconfig })).status.userInfo;
 }
 
-function pluginGiving(scratch, status) {
-  const plugin = scratch.plugin();
-  plugin.answer(status);
-  return plugin;
-}
-
 describe('the identity that kubectl gets', () => {
-  const forms = {
-    'a relative tokenFile': [ALICE, ({ write }) => (write('t', `${alice.token}\r\n`), asUser({ tokenFile: 't' }))],
-    'tokenFile beside token': [BOB, ({ write }) => asUser({ token: alice.token, tokenFile: write('t', bob.token) })],
-    'an inline client certificate': ['carol', () => asUser(carolData())],
-    'relative certificate files': [
-      'carol',
-      ({ write }) => {
-        write('pki/both.pem', (carol.cert + carol.key).replaceAll('\n', '\r\n'));
-        return asUser({ 'client-certificate': 'pki/both.pem', 'client-key': './pki/both.pem' });
-      },
-    ],
-    'a relative plugin': [
-      ALICE,
-      (scratch) => asUser({ exec: { ...pluginGiving(scratch, { token: alice.token }).exec, command: 'bin/plugin' } }),
-    ],
-    "a plugin's client certificate": [
-      'carol',
-      (scratch) =>
-        asUser({ exec: pluginGiving(scratch, { clientCertificateData: carol.cert, clientKeyData: carol.key }).exec }),
-    ],
-    'a token beside a plugin': [BOB, (scratch) => asUser({ token: bob.token, exec: scratch.plugin('exit 1').exec })],
-    'a certificate beside a plugin': [
-      'carol',
-      (scratch) => asUser({ ...carolData(), exec: scratch.plugin('exit 1').exec }),
-    ],
-    'the oidc provider': [ALICE, () => asUser(oidc(alice.token))],
-    impersonation: [
-      'Zoë 李',
-      () =>
-        asUser({
-          token: plane.token,
-          as: 'Zoë 李',
-          'as-uid': '42',
-          'as-groups': ['ops, north', 'dev'],
-          'as-user-extra': { 'example.com/Scope (100%)': ['read', 'write'] },
-        }),
-    ],
-    'tls-server-name': [
-      ALICE,
-      () => kubeconfigOf({ ...cluster, 'tls-server-name': 'localhost' }, { token: alice.token }),
-    ],
-    'an address as tls-server-name': [
-      ALICE,
-      () => kubeconfigOf({ ...cluster, 'tls-server-name': '127.0.0.1' }, { token: alice.token }),
-    ],
-    'insecure-skip-tls-verify: yes': [
-      ALICE,
-      () => aliceText().replace(/certificate-authority:.*/, 'insecure-skip-tls-verify: yes'),
-    ],
-    'a BOM, CRLF and a second document': [ALICE, () => `\ufeff${aliceText()}---\n`.replaceAll('\n', '\r\n')],
-    'CR line ends': [ALICE, () => aliceText().replaceAll('\n', '\r')],
-    'JSON with tabs': [ALICE, () => JSON.stringify(asUser({ token: alice.token }), null, '\t')],
-    'a repeated key': [BOB, () => `${aliceText()}      token: ${bob.token}\n`],
-    'a merge above a key': [ALICE, () => aliceText().replace('token:', `<<: { token: ${bob.token} }\n      token:`)],
-    'a merge below a key': [BOB, () => `bob: &bob { token: ${bob.token} }\n${aliceText()}      <<: *bob\n`],
-    'names that look like dates': [ALICE, () => aliceText().replaceAll(': main', ': 2024-01-31')],
-    'unused entries that are incomplete': [
-      ALICE,
-      () => aliceText().replace('clusters:\n', 'clusters:\n  - { name: old, cluster: {} }\n'),
-    ],
-  };
-
   it.for(Object.keys(forms))('is ours with %s', async (name) => {
     const [username, write] = forms[name];
     const scratch = createScratch(onTestFinished);
