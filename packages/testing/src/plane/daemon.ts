@@ -8,6 +8,8 @@ import { requireBinary, type Binaries, type BinaryName } from '../binaries/find.
 
 const LOG_TAIL_LINES = 15;
 const PORT_ATTEMPTS = 5;
+/** Rarer garbage collection takes a fifth off the CPU time of a start, for a little more memory. */
+const GOGC = '200';
 
 /** What all the parts of one control plane share. */
 export interface Host {
@@ -36,7 +38,7 @@ export function startDaemon(host: Host, name: BinaryName, flags: string[], logNa
   const logFile = join(directory, `${logName}.log`);
   const log = openSync(logFile, 'w');
   // A bare environment: no ETCD_* variable, proxy setting or kubeconfig of the user's gets in.
-  const env = { HOME: directory, TMPDIR: directory, ETCD_UNSUPPORTED_ARCH: process.arch };
+  const env = { HOME: directory, TMPDIR: directory, ETCD_UNSUPPORTED_ARCH: process.arch, GOGC };
   const child = host.sandbox.spawn(command, flags, { cwd: directory, env, stdio: ['ignore', log, log] });
   closeSync(log);
 

@@ -34,6 +34,7 @@ export async function startScheduler(host: Host, kubeconfig: string, options: Sc
     `--leader-elect-retry-period=${duration(retryPeriod)}`,
   ];
   const daemon = startDaemon(host, 'kube-scheduler', flags, uniqueName('kube-scheduler'));
+  // The first letter's case depends on the version.
   await daemon.waitUntil('campaigns', () => daemon.hasLogged('ttempting to acquire leader lease'));
   return { exited: daemon.exited, stop: (signal = 'SIGTERM') => daemon.kill(signal) };
 }

@@ -5,6 +5,8 @@ import { createCredentials } from './credentials.js';
 import type { Daemon, Host } from './daemon.js';
 import { startEtcd, type EtcdSnapshot } from './etcd.js';
 
+export type Servers = Awaited<ReturnType<typeof startServers>>;
+
 /** Starts etcd and the API server, and owns whatever stops or restarts a server. */
 export async function startServers(host: Host, apiServerFlags: string[]) {
   const { directory } = host.sandbox;
@@ -49,6 +51,8 @@ export async function startServers(host: Host, apiServerFlags: string[]) {
     kubeconfig,
     credentials,
     runControllerManager,
+    /** Resolves once no change is under way. */
+    settled: () => lastChange,
     controls: {
       stopApiServer: () => inTurn(apiServer.stop),
       startApiServer: () => inTurn(resume),

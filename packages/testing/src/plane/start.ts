@@ -11,7 +11,7 @@ import { loadCrds, removeCrd } from './crds.js';
 import type { Host } from './daemon.js';
 import { loadManifests } from './manifests.js';
 import { startScheduler } from './scheduler.js';
-import { startServers } from './servers.js';
+import { startServers, type Servers } from './servers.js';
 import { uniqueName } from './unique-name.js';
 import { createUser, requestToken } from './users.js';
 
@@ -36,15 +36,17 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
   setMaxListeners(0, stopped.signal);
   const host = { sandbox, binaries, signal: stopped.signal };
   const abort = () => stopped.abort(signal?.reason);
-  function stop(): Promise<void> {
+  let servers: Servers | undefined;
+  async function stop(): Promise<void> {
     stopped.abort(new Error('the control plane has been stopped'));
-    return sandbox.close();
+    await servers?.settled(); // A copy under way would make the folder again.
+    await sandbox.close();
   }
 
   signal?.addEventListener('abort', abort);
   try {
     signal?.throwIfAborted();
-    const servers = await startServers(host, apiServerFlags);
+    servers = await startServers(host, apiServerFlags);
     await applyObjects({ request: servers.request, signal: host.signal }, crdObjects);
     if (controllerManager) await servers.runControllerManager();
     signal?.throwIfAborted();
@@ -60,7 +62,7 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
 
 function assemble(
   host: Host,
-  { url, request, kubeconfig, credentials, controls }: Awaited<ReturnType<typeof startServers>>,
+  { url, request, kubeconfig, credentials, controls }: Servers,
   stop: () => Promise<void>,
 ): ControlPlane {
   const { directory } = host.sandbox;

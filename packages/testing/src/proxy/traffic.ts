@@ -89,6 +89,9 @@ function readBody(request: CallerRequest): Promise<Buffer | undefined> {
       if (bytes > MAX_BODY_BYTES) resolve(undefined);
       else chunks.push(chunk);
     });
-    request.on('end', () => resolve(Buffer.concat(chunks)));
+    request.on('end', () => {
+      // HTTP/2 ends the body of a cancelled request too.
+      if (!request.aborted) resolve(Buffer.concat(chunks));
+    });
   });
 }
