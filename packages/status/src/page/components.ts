@@ -27,7 +27,7 @@ export function causeOf({ reason, message, causes = [] }: Standing): Content {
 export function renderComponents({ components }: StatusSnapshot, now: number): Markup {
   const rank = ({ state }: Standing) => WORST_FIRST.indexOf(state);
   const rows = components
-    .toSorted((a, b) => rank(a) - rank(b))
+    .toSorted((a, b) => rank(a) - rank(b) || Number(b.critical) - Number(a.critical))
     .map(
       (component) =>
         html`<tr>
@@ -35,7 +35,7 @@ export function renderComponents({ components }: StatusSnapshot, now: number): M
           <td class="quiet">${component.kind}</td>
           <td><span class="pill ${TONES[component.state]}">${component.state}</span></td>
           <td class="number">${elapsed(component.since, now)}</td>
-          <td class="number">${component.details?.queueDepth}</td>
+          <td class="number queue">${component.details?.queueDepth}</td>
           <td class="wide">${causeOf(component)} <span class="quiet">${facts(component, now)}</span></td>
         </tr>`,
     );

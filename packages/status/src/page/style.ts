@@ -30,8 +30,7 @@ dt, thead th, h3 { font-size: .72rem; font-weight: 600; letter-spacing: .04em; t
 .busy { --tone: var(--busy); } .idle { --tone: var(--quiet); }
 .pill { padding: .1rem .55rem; border-radius: 1rem; background: color-mix(in srgb, var(--tone) 13%, var(--card)); color: var(--tone); font-size: .8rem; font-weight: 600; white-space: nowrap; }
 .tag { padding: 0 .3rem; border: 1px solid var(--line); border-radius: 4px; color: var(--quiet); font-size: .72rem; }
-.cause { display: block; }
-.deeper { display: block; }
+.cause, .deeper { display: block; }
 
 .verdict { padding: .9rem 1.1rem; border: 1px solid var(--line); border-left: 6px solid var(--tone); border-radius: 8px; background: color-mix(in srgb, var(--tone) 5%, var(--card)); }
 .verdict h2 { margin: 0; color: var(--tone); font-size: 1.35rem; }
@@ -62,5 +61,16 @@ td:first-child code { white-space: normal; }
 .waterfall .checkpoint th { font-weight: 600; }
 .waterfall .hook th, .waterfall .failed th { padding-left: 1.9rem; }
 .gap th { font-style: italic; }
-@media (max-width: 40rem) { body { padding: .75rem; } .waterfall th { width: 48%; } .waterfall .number { width: 5rem; } }
+
+@media (max-width: 48rem) {
+  body { padding: .75rem; }
+  thead, td:empty { display: none; }
+  thead + tbody tr { display: flex; flex-wrap: wrap; align-items: baseline; gap: .1rem .6rem; padding: .5rem .75rem; }
+  thead + tbody tr + tr { border-top: 1px solid var(--line); }
+  thead + tbody td { padding: 0; border: 0; }
+  td code { width: auto; }
+  .queue::before { content: 'queue '; color: var(--quiet); }
+  .waterfall th { width: 52%; }
+  .waterfall .number { width: 5rem; }
+}
 `;

@@ -1,5 +1,5 @@
 import { isFailing, type CheckResult } from '../probes.js';
-import type { StatusSnapshot } from '../snapshot.js';
+import type { ComponentSnapshot, Standing, StateName, StatusSnapshot } from '../snapshot.js';
 import { causeOf } from './components.js';
 import { html, type Content, type Markup } from './html.js';
 import { elapsed } from './time.js';
@@ -20,69 +20,65 @@ export function headline({ snapshot, readyz, healthz }: Findings): { tone: 'good
   if (failures(healthz).length > 0)
     return { tone: 'bad', text: ready ? 'Ready, but unhealthy' : 'Not ready, and unhealthy' };
   if (!ready) return { tone: 'bad', text: 'Not ready' };
-  return troubles(snapshot).length > 0
+  return snapshot.components.some(isTroubled)
     ? { tone: 'warn', text: 'Ready, with problems' }
     : { tone: 'good', text: 'Ready' };
 }
 
 /** The answer to "why is this pod not ready?", from the same results as the probes give. */
 export function renderVerdict(findings: Findings): Markup {
-  const { snapshot, readyz, healthz } = findings;
+  const { snapshot, readyz, healthz, now } = findings;
   const { tone, text } = headline(findings);
   const blamed = new Set([...failures(readyz), ...failures(healthz)].map(({ name }) => name));
-  const explain = (result: CheckResult) =>
-    result.name === 'lifecycle' && snapshot.state !== 'running'
-      ? lifecycleReasons(findings)
-      : item(result.name, result.message);
-  const others = troubles(snapshot).filter(({ name }) => !blamed.has(name) && snapshot.state === 'running');
-  const pill = (name: string, results: readonly CheckResult[]) =>
-    failures(results).length > 0
-      ? html`<span class="pill bad">${name} fails</span>`
-      : html`<span class="pill good">${name} passes</span>`;
+  const others = snapshot.components.filter(({ name }) => !blamed.has(name));
+  const explain = ({ name, message }: CheckResult) => {
+    if (name === 'lifecycle' && snapshot.state !== 'running') return standingItem(snapshot, now);
+    const component = snapshot.components.find((other) => other.name === name && other.critical && isFailing(other));
+    return component ? standingItem(component, now) : item(name, message);
+  };
   return html`<section class="verdict ${tone}" id="verdict">
     <div class="row">
       <h2>${text}</h2>
-      <span>${pill('/readyz', readyz)} ${pill('/healthz', healthz)}</span>
+      <span>${probePill('/readyz', readyz)} ${probePill('/healthz', healthz)}</span>
     </div>
-    ${list('Not ready because', failures(readyz).flatMap(explain))}
-    ${list(
-      'Needs a restart because',
-      failures(healthz).map(({ name, message }) => item(name, message)),
-    )}
-    ${list(
-      'Does not affect readiness',
-      others.map(({ name, what }) => item(name, what)),
-    )}
+    ${list('Not ready because', failures(readyz).map(explain))}
+    ${list('Needs a restart because', failures(healthz).map(explain))} ${background(snapshot, others, now)}
   </section>`;
 }
 
-/** While it starts or stops, the reason is whatever it is waiting for. */
-function lifecycleReasons({ snapshot, now }: Findings): Markup[] {
-  const { name, state, since, components } = snapshot;
-  const awaited = components.filter((component) =>
-    state === 'starting' ? component.state === 'starting' || isFailing(component) : component.state === 'stopping',
-  );
-  return [
-    item(name, html`${state} for ${elapsed(since, now)} ${causeOf(snapshot)}`),
-    ...awaited
-      // A critical component that is failing has a line of its own.
-      .filter((component) => !(component.critical && isFailing(component)))
-      .sort((a, b) => Number(isFailing(b)) - Number(isFailing(a)))
-      .map((component) =>
-        item(component.name, html`${component.state} for ${elapsed(component.since, now)} ${causeOf(component)}`),
-      ),
-  ];
+/** What else a reader should know. The status cannot tell which of these a start is waiting for, so it blames none. */
+function background({ state }: Standing, components: readonly ComponentSnapshot[], now: number): Content {
+  const items = (chosen: readonly ComponentSnapshot[]) => chosen.map((component) => standingItem(component, now));
+  const inState = (wanted: StateName) => components.filter((component) => component.state === wanted);
+  if (state === 'starting') return list('Not up yet', items([...components.filter(isFailing), ...inState('starting')]));
+  if (state === 'stopping') return list('Still stopping', items(inState('stopping')));
+  const troubled = components
+    .filter(isTroubled)
+    .map((component) =>
+      component.reason === undefined
+        ? item(component.name, html`has <a href="#work">${troubledWork(component)} work</a>`)
+        : standingItem(component, now),
+    );
+  return list(state === 'running' ? 'Does not affect readiness' : 'In trouble', troubled);
 }
 
-function troubles({ components }: StatusSnapshot): { name: string; what: Content }[] {
-  return components.flatMap((component): { name: string; what: Content }[] => {
-    const { name, state, reason, details } = component;
-    if (reason !== undefined) return [{ name, what: html`${state} ${causeOf(component)}` }];
-    const failing = details?.failing?.length ? 'failing' : '';
-    const overdue = details?.active?.some((work) => work.overdue) ? 'overdue' : '';
-    const kinds = [failing, overdue].filter(Boolean).join(' and ');
-    return kinds ? [{ name, what: html`has <a href="#work">${kinds} work</a>` }] : [];
-  });
+function isTroubled(component: ComponentSnapshot): boolean {
+  return component.reason !== undefined || troubledWork(component) !== '';
+}
+
+function troubledWork({ details: { failing = [], active = [] } = {} }: ComponentSnapshot): string {
+  return [failing.length > 0 && 'failing', active.some(({ overdue }) => overdue) && 'overdue']
+    .filter(Boolean)
+    .join(' and ');
+}
+
+function probePill(path: string, results: readonly CheckResult[]): Markup {
+  const [tone, outcome] = failures(results).length > 0 ? ['bad', 'fails'] : ['good', 'passes'];
+  return html`<span class="pill ${tone}">${path} ${outcome}</span>`;
+}
+
+function standingItem(subject: Standing & { name: string }, now: number): Markup {
+  return item(subject.name, html`${subject.state} for ${elapsed(subject.since, now)} ${causeOf(subject)}`);
 }
 
 function item(name: string, what: Content): Markup {
