@@ -1,0 +1,68 @@
+import type { Declarations, Resource } from '@keelson/client';
+import { resourceName } from '@keelson/client/internal';
+import { fencePolicy } from '@keelson/leader-election';
+import { customResourceDefinition } from './crd.js';
+import { deploymentManifests } from './deployment.js';
+import { plainJson, type Manifest } from './manifest.js';
+import { resolveOperator, type ManifestOptions, type Operator } from './options.js';
+import { rbacManifests } from './rbac.js';
+import { webhookConfigurations, webhookServices, withConversion } from './webhooks.js';
+import { toYaml } from './yaml.js';
+
+/** Everything that installs an operator. The same input always gives the same text. */
+export interface Manifests {
+  /** In the order in which to apply them. An edit to one shows in `toYaml()` and `files()`. */
+  readonly objects: readonly Manifest[];
+  /** One YAML stream, for `kubectl apply -f -`. */
+  toYaml(): string;
+  /** The text of each file of a folder for `kubectl apply -k`, by its relative path. `crd/` holds only CRDs. */
+  files(): Map<string, string>;
+}
+
+/**
+ * Turns what an operator declares into the objects that install it. It needs no cluster.
+ * @example
+ * process.stdout.write(generateManifests(manager.declarations(), { image, crds: [Ticket] }).toYaml());
+ */
+export function generateManifests(declarations: Declarations, options: ManifestOptions): Manifests {
+  const operator = resolveOperator(declarations, options);
+  const crds = withConversion(definitions(operator.crds ?? []), operator);
+  const layout: [path: string, objects: Manifest[]][] = [
+    ['namespace.yaml', namespaceManifests(operator)],
+    ...crds.map((crd): [string, Manifest[]] => [`crd/${crd.metadata.name}.yaml`, [crd]]),
+    ['rbac.yaml', rbacManifests(operator)],
+    ['fence.yaml', fenceManifests(operator)],
+    ['services.yaml', webhookServices(operator)],
+    ['deployment.yaml', deploymentManifests(operator)],
+    // Last, so that they cannot refuse anything that the operator needs to start.
+    ['webhooks.yaml', webhookConfigurations(operator)],
+  ];
+  const files = plainJson(layout).filter(([, objects]) => objects.length > 0);
+  const objects = Object.freeze(files.flatMap(([, inFile]) => inFile));
+  const kustomization = {
+    apiVersion: 'kustomize.config.k8s.io/v1beta1',
+    kind: 'Kustomization',
+    resources: files.map(([path]) => path),
+  };
+  return {
+    objects,
+    toYaml: () => toYaml(objects),
+    files: () =>
+      new Map(files.map(([path, inFile]) => [path, toYaml(inFile)])).set('kustomization.yaml', toYaml([kustomization])),
+  };
+}
+
+function definitions(resources: readonly Resource[]): Manifest[] {
+  const distinct = [...new Set(resources)];
+  const names = [...new Set(distinct.map(resourceName))].sort();
+  return names.map((name) => customResourceDefinition(...distinct.filter((each) => resourceName(each) === name)));
+}
+
+function namespaceManifests({ namespace: name, createNamespace = !/^(default$|kube-)/.test(name) }: Operator) {
+  return createNamespace ? [{ apiVersion: 'v1', kind: 'Namespace', metadata: { name } }] : [];
+}
+
+function fenceManifests({ name, namespace, leaderElection }: Operator): Manifest[] {
+  if (!leaderElection?.fence) return [];
+  return fencePolicy({ name, namespace: leaderElection.namespace ?? namespace }).map((manifest) => ({ ...manifest }));
+}

@@ -1,0 +1,115 @@
+import type { Declarations, Resource } from '@keelson/client';
+import { resourceOption } from '@keelson/client/internal';
+import { checkOptions, option } from '@keelson/lifecycle/internal';
+import type { PolicyRule } from './rbac.js';
+
+export interface ManifestOptions {
+  /** The operator's container image. */
+  readonly image: string;
+  /** Where the operator runs. @defaultValue `${name}-system` */
+  readonly namespace?: string;
+  /** Deleting the manifests then deletes the namespace. @defaultValue true, but for `default` and `kube-*` */
+  readonly createNamespace?: boolean;
+  /** The kinds that this operator defines. Versions of one kind become one CRD. */
+  readonly crds?: readonly Resource[];
+  /** Further rights, granted in every namespace. */
+  readonly rules?: readonly PolicyRule[];
+  /** The container's arguments. */
+  readonly args?: readonly string[];
+  /** The container's environment. */
+  readonly env?: Readonly<Record<string, string>>;
+  /** @defaultValue 2 with leader election; otherwise 1, since every replica would reconcile */
+  readonly replicas?: number;
+  /** The container's requests and limits. @defaultValue requests of 100m CPU and 128Mi, and no limits */
+  readonly resources?: {
+    readonly requests?: Readonly<Record<string, string>>;
+    readonly limits?: Readonly<Record<string, string>>;
+  };
+  /** The user id. `'image'` leaves it to the image or the platform, as OpenShift needs. @defaultValue 65532 */
+  readonly runAsUser?: number | 'image';
+  /** The TLS Secret to mount at the webhook's `certificateDirectory`. @defaultValue `${name}-webhook-tls` */
+  readonly certificateSecret?: string;
+  /** The cert-manager Certificate, in the operator's namespace, whose CA cert-manager is to inject. */
+  readonly certManagerCertificate?: string;
+  /** The PEM of the CA that signed `certificateSecret`, when nothing injects it. */
+  readonly caBundle?: string;
+}
+
+/** The declarations and options together, checked, with the namespace settled. */
+export type Operator = Declarations & ManifestOptions & { readonly namespace: string; readonly replicas: number };
+
+const OWNER = 'generateManifests';
+const isText = (value: unknown) => typeof value === 'string';
+const matching = (expected: string, pattern: RegExp) =>
+  option.rule(expected, (value) => isText(value) && pattern.test(value));
+const listOf = (expected: string, accepts: (item: unknown) => boolean) =>
+  option.rule(`an array of ${expected}`, (value) => Array.isArray(value) && value.every(accepts));
+const strings = listOf('strings', isText);
+const stringMap = option.rule(
+  'an object of strings',
+  (value) => !option.object(value) && Object.values(value as object).every(isText),
+);
+const label = matching('at most 63 lower-case letters, digits and hyphens', /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/);
+const objectName = matching('the name of an object', /^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/);
+const fixedPort = option.rule('a fixed port, from 1 to 65535', (value) => !option.port(value) && value !== 0);
+
+export function resolveOperator(declarations: Declarations, options: ManifestOptions): Operator {
+  checkDeclarations(declarations);
+  checkOptions(OWNER, options, {
+    image: option.required(matching('an image reference', /^\S+$/)),
+    namespace: label,
+    createNamespace: option.boolean,
+    crds: listOf('resources', (item) => !resourceOption(item)),
+    rules: option.array,
+    args: strings,
+    env: stringMap,
+    replicas: option.count,
+    resources: option.object,
+    runAsUser: option.rule("a user id above 0, or 'image'", (value) => value === 'image' || !option.count(value)),
+    certificateSecret: objectName,
+    certManagerCertificate: objectName,
+    caBundle: matching('PEM certificates, and no key', /^(?![^]*PRIVATE KEY)[^]*-----BEGIN CERTIFICATE-----/),
+  });
+  checkOptions(`${OWNER}: resources`, options.resources ?? {}, { requests: stringMap, limits: stringMap });
+  options.rules?.forEach(checkRule);
+  checkCertificates(declarations, options);
+  const { namespace = `${declarations.name}-system`, replicas = declarations.leaderElection ? 2 : 1 } = options;
+  return { ...declarations, ...options, namespace, replicas };
+}
+
+function checkDeclarations(declarations: Declarations): void {
+  if (!Array.isArray(declarations?.access)) {
+    throw new TypeError(`${OWNER}: the first argument must be declarations, such as manager.declarations()`);
+  }
+  const { name, probesPort, metricsPort, shutdownGraceMs, webhooks } = declarations;
+  const rules = {
+    // `<name>-conversion` has to be the name of a Service.
+    name: option.required(
+      matching('at most 52 lower-case letters, digits and hyphens, from a letter', /^[a-z]([-a-z0-9]{0,50}[a-z0-9])?$/),
+    ),
+    probesPort: fixedPort,
+    metricsPort: fixedPort,
+    webhookPort: fixedPort,
+    shutdownGraceMs: option.required(option.delay),
+  };
+  const values = { name, probesPort, metricsPort, webhookPort: webhooks?.port, shutdownGraceMs };
+  checkOptions(`${OWNER}: declarations`, values, rules);
+}
+
+function checkRule(rule: PolicyRule, index: number): void {
+  const owner = `${OWNER}: rules[${index}]`;
+  const some = option.rule('an array of strings, not empty', (value) => !strings(value) && (value as []).length > 0);
+  const verbs = option.required(some);
+  if ('nonResourceURLs' in Object(rule)) return checkOptions(owner, rule, { verbs, nonResourceURLs: verbs });
+  checkOptions(owner, rule, { apiGroups: verbs, resources: verbs, resourceNames: some, verbs });
+}
+
+function checkCertificates({ webhooks }: Declarations, options: ManifestOptions): void {
+  const given = (['certificateSecret', 'certManagerCertificate', 'caBundle'] as const).find((name) => options[name]);
+  if (given && !webhooks?.certificateDirectory) {
+    throw new TypeError(`${OWNER}: ${given} needs a webhook server that reads a certificateDirectory`);
+  }
+  if (options.caBundle && options.certManagerCertificate) {
+    throw new TypeError(`${OWNER}: give caBundle or certManagerCertificate, not both`);
+  }
+}

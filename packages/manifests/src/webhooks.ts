@@ -1,0 +1,107 @@
+import type { Resource, WebhookDeclaration } from '@keelson/client';
+import { resourceName } from '@keelson/client/internal';
+import { labelsOf, type Manifest } from './manifest.js';
+import type { Operator } from './options.js';
+
+type AdmissionRoute = Exclude<WebhookDeclaration, { type: 'conversion' }>;
+
+const SERVICE_PORT = 443;
+const CONFIGURATION_KINDS = { mutating: 'MutatingWebhookConfiguration', validating: 'ValidatingWebhookConfiguration' };
+
+const routesOf = ({ webhooks }: Operator) => webhooks?.routes ?? [];
+const conversionsOf = (operator: Operator) => routesOf(operator).filter((route) => route.type === 'conversion');
+
+export function webhookServices(operator: Operator): Manifest[] {
+  const { name, namespace } = operator;
+  const service = (suffix: string, spec?: object): Manifest => ({
+    apiVersion: 'v1',
+    kind: 'Service',
+    metadata: { name: `${name}-${suffix}`, namespace, labels: labelsOf(name) },
+    spec: { selector: labelsOf(name), ports: [{ name: 'https', port: SERVICE_PORT, targetPort: 'webhook' }], ...spec },
+  });
+  return [
+    ...(routesOf(operator).length > 0 ? [service('webhook')] : []),
+    // A pod is ready once it has listed, and listing may need conversion: routing to ready pods only would deadlock.
+    ...(conversionsOf(operator).length > 0 ? [service('conversion', { publishNotReadyAddresses: true })] : []),
+  ];
+}
+
+export function webhookConfigurations(operator: Operator): Manifest[] {
+  return Object.entries(CONFIGURATION_KINDS).flatMap(([type, kind]) => {
+    const routes = routesOf(operator).filter((route): route is AdmissionRoute => route.type === type);
+    if (routes.length === 0) return [];
+    return {
+      apiVersion: 'admissionregistration.k8s.io/v1',
+      kind,
+      metadata: { name: operator.name, labels: labelsOf(operator.name), annotations: caInjection(operator) },
+      // Not sorted: mutating webhooks are called in this order.
+      webhooks: routes.map((route) => admissionWebhook(route, operator)),
+    };
+  });
+}
+
+function admissionWebhook(route: AdmissionRoute, operator: Operator): object {
+  const { name, resource, operations, failurePolicy, sideEffects, timeoutSeconds } = route;
+  const { group, version, plural, scope } = resource;
+  return {
+    name,
+    admissionReviewVersions: ['v1'],
+    clientConfig: clientConfig(operator, 'webhook', route.path),
+    rules: [{ apiGroups: [group], apiVersions: [version], resources: [plural], operations, scope }],
+    namespaceSelector: isBuiltIn(resource, operator) ? exemption(resource, operator) : undefined,
+    failurePolicy,
+    sideEffects,
+    timeoutSeconds,
+  };
+}
+
+function isBuiltIn({ group }: Resource, { crds = [] }: Operator): boolean {
+  return (!group.includes('.') || group.endsWith('.k8s.io')) && !crds.some((crd) => crd.group === group);
+}
+
+/** While the operator is down, its webhook would refuse the very pods, Secret or Lease that bring it back. */
+function exemption(resource: Resource, { namespace, leaderElection }: Operator): object {
+  const lease = resourceName(resource) === 'leases.coordination.k8s.io' ? leaderElection?.namespace : undefined;
+  const values = [...new Set([namespace, lease ?? namespace])];
+  return { matchExpressions: [{ key: 'kubernetes.io/metadata.name', operator: 'NotIn', values }] };
+}
+
+/** Points each CRD that has a conversion route at it. */
+export function withConversion(crds: readonly Manifest[], operator: Operator): Manifest[] {
+  const paths = new Map<string, string>();
+  for (const { path, versions } of conversionsOf(operator)) {
+    const name = resourceName(versions[0]!);
+    const list = (resources: readonly Resource[]) =>
+      [...new Set(resources.map(({ version }) => version))].sort().join(', ') || 'none';
+    const defined = list((operator.crds ?? []).filter((crd) => resourceName(crd) === name));
+    if (defined !== list(versions)) {
+      throw new TypeError(`generateManifests: ${path} converts ${list(versions)} of ${name}, but crds has ${defined}`);
+    }
+    if (paths.has(name)) throw new TypeError(`generateManifests: ${name} has more than one conversion route`);
+    paths.set(name, path);
+  }
+  return crds.map((crd) => {
+    const path = paths.get(crd.metadata.name);
+    if (path === undefined) return crd;
+    const injection = caInjection(operator);
+    const webhook = { conversionReviewVersions: ['v1'], clientConfig: clientConfig(operator, 'conversion', path) };
+    return {
+      ...crd,
+      metadata: { ...crd.metadata, ...(injection && { annotations: { ...crd.metadata.annotations, ...injection } }) },
+      spec: { ...(crd.spec as object), conversion: { strategy: 'Webhook', webhook } },
+    };
+  });
+}
+
+/** Unless given, `caBundle` is left out, so that applying again does not undo what the operator or cert-manager put there. */
+function clientConfig({ name, namespace, caBundle }: Operator, suffix: string, path: string): object {
+  return {
+    service: { name: `${name}-${suffix}`, namespace, path, port: SERVICE_PORT },
+    caBundle: caBundle && Buffer.from(caBundle).toString('base64'),
+  };
+}
+
+function caInjection({ namespace, certManagerCertificate }: Operator): Record<string, string> | undefined {
+  if (certManagerCertificate === undefined) return undefined;
+  return { 'cert-manager.io/inject-ca-from': `${namespace}/${certManagerCertificate}` };
+}
