@@ -1,0 +1,76 @@
+import {
+  CustomResourceDefinition,
+  MutatingWebhookConfiguration,
+  ValidatingWebhookConfiguration,
+  type Client,
+  type Resource,
+  type WebhookDeclaration,
+} from '@keelson/client';
+import { resourceName } from '@keelson/client/internal';
+
+/** An object that tells the API server which CAs to trust for some of our routes. */
+export interface BundleHolder {
+  readonly resource: Resource;
+  readonly name: string;
+  /** Resolves with nothing when the object is missing, or calls no webhook. */
+  read(client: Client): Promise<HeldBundles | undefined>;
+}
+
+export interface HeldBundles {
+  readonly bundles: readonly (string | undefined)[];
+  /** Conditional on the version that was read. */
+  write(caBundle: string): Promise<unknown>;
+}
+
+export function bundleHolders(name: string, routes: readonly WebhookDeclaration[]): BundleHolder[] {
+  const has = (type: WebhookDeclaration['type']) => routes.some((route) => route.type === type);
+  return [
+    ...(has('validating') ? [configuration(ValidatingWebhookConfiguration, name)] : []),
+    ...(has('mutating') ? [configuration(MutatingWebhookConfiguration, name)] : []),
+    ...routes.flatMap((route) => (route.type === 'conversion' ? [definition(resourceName(route.versions[0]!))] : [])),
+  ];
+}
+
+function configuration(resource: Resource<ValidatingWebhookConfiguration>, name: string): BundleHolder {
+  return {
+    resource,
+    name,
+    async read(client) {
+      const { metadata, webhooks } = (await client.find(resource, { name })) ?? {};
+      if (!metadata || !webhooks?.length) return undefined;
+      return {
+        bundles: webhooks.map(({ clientConfig }) => clientConfig.caBundle),
+        write(caBundle) {
+          const patch = {
+            metadata: { resourceVersion: metadata.resourceVersion },
+            webhooks: webhooks.map((webhook) => ({ name: webhook.name, clientConfig: { caBundle } })),
+          };
+          return client.patch(resource, { name }, patch, { strategic: true });
+        },
+      };
+    },
+  };
+}
+
+function definition(name: string): BundleHolder {
+  const resource = CustomResourceDefinition;
+  return {
+    resource,
+    name,
+    async read(client) {
+      const { metadata, spec } = (await client.find(resource, { name })) ?? {};
+      const clientConfig = spec?.conversion?.webhook?.clientConfig;
+      if (!metadata || !clientConfig) return undefined;
+      return {
+        bundles: [clientConfig.caBundle],
+        write(caBundle) {
+          const patch = {
+            metadata: { resourceVersion: metadata.resourceVersion },
+            spec: { conversion: { webhook: { clientConfig: { caBundle } } } },
+          };
+          return client.patch(resource, { name }, patch);
+        },
+      };
+    },
+  };
+}

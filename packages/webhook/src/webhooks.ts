@@ -1,0 +1,49 @@
+import type { KubeObject, Resource } from '@keelson/client';
+import type { MutatingHandler, Operation, ValidatingHandler } from './admission-request.js';
+import type { Conversion } from './conversion.js';
+
+export interface AdmissionOptions<Op extends Operation = Operation> {
+  /** @defaultValue ['CREATE', 'UPDATE'] */
+  readonly operations?: readonly Op[];
+  /** The handler reads no cache and no state built from one, so it need not wait at the gate. @defaultValue false */
+  readonly cacheFree?: boolean;
+  /** What the API server does when it gets no answer. A handler that fails refuses either way. @defaultValue 'Fail' */
+  readonly failurePolicy?: 'Fail' | 'Ignore';
+  /** From 1 to 30. @defaultValue 10 */
+  readonly timeoutSeconds?: number;
+  /** `'NoneOnDryRun'` promises that the handler acts only when `dryRun` is false. @defaultValue 'None' */
+  readonly sideEffects?: 'None' | 'NoneOnDryRun';
+  /** Its name in the configuration, which denials quote. @defaultValue `<plural>.<version>.<group, or core>` */
+  readonly name?: string;
+  /** @defaultValue `/validate-<group with dashes>-<version>-<kind>`, or `/mutate-…` */
+  readonly path?: string;
+}
+
+/** Declares routes. All are declared before the server starts. */
+export interface Webhooks {
+  /**
+   * Admits a request when the handler returns nothing.
+   *
+   * @example
+   * webhooks.validate(ConfigMap, ({ object }) => (object.data?.owner ? undefined : deny('name an owner')));
+   */
+  validate<T extends KubeObject, Op extends Operation = 'CREATE' | 'UPDATE'>(
+    resource: Resource<T>,
+    handler: ValidatingHandler<T, NoInfer<Op>>,
+    options?: AdmissionOptions<Op>,
+  ): void;
+
+  /** The handler edits `request.object` in place, and only what it changed is patched. It may deny too. */
+  mutate<T extends KubeObject, Op extends 'CREATE' | 'UPDATE' = 'CREATE' | 'UPDATE'>(
+    resource: Resource<T>,
+    handler: MutatingHandler<T, NoInfer<Op>>,
+    options?: AdmissionOptions<Op>,
+  ): void;
+
+  /** Converts between two versions of a kind. Call it for each further version, with the same hub. */
+  convert<Hub extends KubeObject, Spoke extends KubeObject>(
+    hub: Resource<Hub>,
+    spoke: Resource<Spoke>,
+    conversion: NoInfer<Conversion<Hub, Spoke>>,
+  ): void;
+}
