@@ -30,9 +30,10 @@ export class Listener {
   readonly #server: Server;
   readonly #log: Logger;
   readonly #sockets = new Set<Duplex>();
-  readonly #inFlight = new Set<AbortController>();
+  readonly #inFlight = new Map<AbortController, Duplex>();
   readonly #drained = defer();
   #closing = false;
+  #hasCertificate = false;
 
   constructor(answer: Answer, log: Logger) {
     this.#log = log;
@@ -42,13 +43,22 @@ export class Listener {
       this.#sockets.add(socket);
       socket.once('close', () => this.#sockets.delete(socket));
     });
+    // A response that is queued behind another on its connection never hears that the connection has closed.
+    this.#server.on('secureConnection', (socket) =>
+      socket.once('close', () => this.#inFlight.forEach((via, request) => via === socket && this.#end(request))),
+    );
     this.#server.on('drop', () => log.warn(`dropped a webhook connection: ${MAX_CONNECTIONS} are open`));
     this.#server.on('tlsClientError', (err) => log.debug({ err }, 'a TLS handshake with the webhook server failed'));
+  }
+
+  get hasCertificate(): boolean {
+    return this.#hasCertificate;
   }
 
   /** New connections get this certificate. Those that are open go on. */
   present(pair: KeyPair): void {
     this.#server.setSecureContext(pair);
+    this.#hasCertificate = true;
   }
 
   /** Resolves with the port. */
@@ -70,19 +80,15 @@ export class Listener {
     const closed = new Promise((resolve) => this.#server.close(resolve));
     if (this.#inFlight.size > 0) await Promise.race([this.#drained.promise, whenAborted(cutOff)]);
     if (this.#inFlight.size > 0) this.#log.warn(`the stop cut off ${this.#inFlight.size} webhook request(s)`);
-    this.#inFlight.forEach((request) => request.abort(abortError('the webhook server has stopped')));
+    this.#inFlight.forEach((_, request) => request.abort(abortError('the webhook server has stopped')));
     this.#sockets.forEach((socket) => socket.destroy());
     await closed;
   }
 
   async #serve(answer: Answer, request: IncomingMessage, response: ServerResponse): Promise<void> {
     const gone = new AbortController();
-    this.#inFlight.add(gone);
-    response.once('close', () => {
-      gone.abort(abortError('the caller has gone'));
-      this.#inFlight.delete(gone);
-      if (this.#closing && this.#inFlight.size === 0) this.#drained.resolve();
-    });
+    this.#inFlight.set(gone, request.socket);
+    response.once('close', () => this.#end(gone));
     const { status, body } = await answer(request, gone.signal);
     response.writeHead(status, {
       'content-type': status === 200 ? 'application/json' : 'text/plain; charset=utf-8',
@@ -91,5 +97,11 @@ export class Listener {
       ...((this.#closing || status === 408) && { connection: 'close' }),
     });
     response.end(body);
+  }
+
+  #end(request: AbortController): void {
+    request.abort(abortError('the caller has gone'));
+    this.#inFlight.delete(request);
+    if (this.#closing && this.#inFlight.size === 0) this.#drained.resolve();
   }
 }

@@ -55,7 +55,7 @@ export function createWebhookServer(options: WebhookServerOptions): WebhookServe
 
   function report(): void {
     if (stopping.signal.aborted) return;
-    if (trouble) component?.set({ state: maintained ? 'degraded' : 'retrying', error: trouble });
+    if (trouble) component?.set({ state: listener?.hasCertificate ? 'degraded' : 'retrying', error: trouble });
     else component?.set({ state: maintained && gate.isOpen ? 'running' : 'starting' });
   }
 
@@ -81,10 +81,11 @@ export function createWebhookServer(options: WebhookServerOptions): WebhookServe
       telemetry.log.info({ port }, 'the webhook server is listening');
       report();
     } catch (error) {
+      const wasAborted = signal.aborted;
       stopping.abort();
       await close();
-      component.set(signal.aborted ? { state: 'stopped' } : { state: 'failed', error: toError(error) });
-      throw signal.aborted ? signal.reason : error;
+      component.set(wasAborted ? { state: 'stopped' } : { state: 'failed', error: toError(error) });
+      throw wasAborted ? signal.reason : error;
     }
   }
 
