@@ -68,7 +68,7 @@ export function resolveOperator(declarations: Declarations, options: ManifestOpt
     runAsUser: option.rule("a user id above 0, or 'image'", (value) => value === 'image' || !option.count(value)),
     certificateSecret: objectName,
     certManagerCertificate: objectName,
-    caBundle: matching('PEM certificates, and no key', /^(?![^]*PRIVATE KEY)[^]*-----BEGIN CERTIFICATE-----/),
+    caBundle: option.any,
   });
   checkOptions(`${OWNER}: resources`, options.resources ?? {}, { requests: stringMap, limits: stringMap });
   options.rules?.forEach(checkRule);
@@ -98,10 +98,16 @@ function checkDeclarations(declarations: Declarations): void {
 
 function checkRule(rule: PolicyRule, index: number): void {
   const owner = `${OWNER}: rules[${index}]`;
-  const some = option.rule('an array of strings, not empty', (value) => !strings(value) && (value as []).length > 0);
-  const verbs = option.required(some);
-  if ('nonResourceURLs' in Object(rule)) return checkOptions(owner, rule, { verbs, nonResourceURLs: verbs });
-  checkOptions(owner, rule, { apiGroups: verbs, resources: verbs, resourceNames: some, verbs });
+  const some = (expected: string, accepts: (item: unknown) => boolean) =>
+    option.rule(
+      `an array of one or more ${expected}`,
+      (value) => Array.isArray(value) && value.length > 0 && value.every(accepts),
+    );
+  const names = some('names', (item) => !option.required(option.text)(item));
+  const needed = option.required(names);
+  if ('nonResourceURLs' in Object(rule)) return checkOptions(owner, rule, { verbs: needed, nonResourceURLs: needed });
+  const apiGroups = option.required(some("groups ('' is the core group)", isText));
+  checkOptions(owner, rule, { apiGroups, resources: needed, resourceNames: names, verbs: needed });
 }
 
 function checkCertificates({ webhooks }: Declarations, options: ManifestOptions): void {
@@ -109,7 +115,12 @@ function checkCertificates({ webhooks }: Declarations, options: ManifestOptions)
   if (given && !webhooks?.certificateDirectory) {
     throw new TypeError(`${OWNER}: ${given} needs a webhook server that reads a certificateDirectory`);
   }
-  if (options.caBundle && options.certManagerCertificate) {
+  // Checked here, since `checkOptions` would quote a key that was given by mistake.
+  const { caBundle } = options;
+  if (caBundle !== undefined && !/^(?![^]*PRIVATE KEY)[^]*-----BEGIN CERTIFICATE-----/.test(caBundle)) {
+    throw new TypeError(`${OWNER}: caBundle must hold PEM certificates, and no key`);
+  }
+  if (caBundle && options.certManagerCertificate) {
     throw new TypeError(`${OWNER}: give caBundle or certManagerCertificate, not both`);
   }
 }

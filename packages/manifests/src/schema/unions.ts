@@ -42,26 +42,22 @@ function merge(variants: JsonSchema[], field: Field): JsonSchema {
   throw field.inexpressible(`variants of different shapes (${types})`, 'give each shape a field of its own');
 }
 
-/** Rules on numbers pass over strings, and the reverse. An `enum` does not, so it becomes such a rule. */
 function intOrString(integer: JsonSchema, string: JsonSchema, field: Field): JsonSchema {
-  const { enum: numbers, ...numberRules } = constraintsOf(integer);
-  const { enum: texts, ...textRules } = constraintsOf(string);
-  const withoutEnums = (rules: JsonSchema): JsonSchema => {
-    const { enum: values, allOf, anyOf, ...rest } = rules;
-    const nested = {
-      ...(allOf && { allOf: allOf.map(withoutEnums) }),
-      ...(anyOf && { anyOf: anyOf.map(withoutEnums) }),
-    };
-    return constrain({ ...rest, ...nested }, values ? enumRule(values) : {});
-  };
   if ([integer, string].some((side) => Object.keys(structureOf(side)).length > 1)) {
     throw field.inexpressible('a default or an extension on one variant', 'put it on the union');
   }
   return constrain(
     { [INT_OR_STRING]: true },
-    withoutEnums({ ...numberRules, enum: numbers }),
-    withoutEnums({ ...textRules, enum: texts }),
+    withoutEnums(constraintsOf(integer)),
+    withoutEnums(constraintsOf(string)),
   );
+}
+
+/** Rules on numbers pass over strings, and the reverse. An `enum` does not, so it becomes such a rule. */
+function withoutEnums({ enum: values, ...rules }: JsonSchema): JsonSchema {
+  if (rules.allOf) rules.allOf = rules.allOf.map(withoutEnums);
+  if (rules.anyOf) rules.anyOf = rules.anyOf.map(withoutEnums);
+  return constrain(rules, values ? enumRule(values) : {});
 }
 
 function enumRule(values: unknown[]): JsonSchema {
