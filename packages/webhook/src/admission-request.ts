@@ -41,7 +41,7 @@ export type MutationRequest<
 > = RequestFields & ObjectsOf<Unstored<T>, T, Frozen<T>>[Op];
 
 export interface AdmissionContext {
-  /** Aborts when the answer is of no more use: time is up, the caller has gone, or a stop has cut the request off. */
+  /** Aborts when the request is over: it is answered, time is up, the caller has gone, or a stop has cut it off. */
   readonly signal: AbortSignal;
   readonly log: Logger;
   /** Shows a line to whoever made the request, whether or not it is admitted. */
