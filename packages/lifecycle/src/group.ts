@@ -55,7 +55,7 @@ export function createGroup<Context = object>(groupOptions: GroupOptions = {}): 
         onFailure: option.policy,
         critical: option.boolean,
         once: option.boolean,
-        needs: option.array,
+        needs: option.prerequisites,
       });
       if (members.has(name)) throw new Error(`a runnable named "${name}" has already been added`);
       const onFailure = options.onFailure ?? groupOptions.onFailure ?? 'fail';

@@ -2,9 +2,10 @@
 export { defer, type Deferred } from './deferred.js';
 export { abortError, causesOf, toError } from './errors.js';
 export { checkOptions, option, type OptionRule } from './options.js';
+export { createLogLimit } from './log-limit.js';
 export { applyPolicy } from './policy.js';
 export { awaitPrerequisites } from './prerequisite.js';
 export { Readiness } from './readiness.js';
-export { startTogether, type Launch } from './scope.js';
+export { PROGRESS_LOG_MS, standaloneScope, startTogether, type Launch } from './scope.js';
 export { RETRY_BACKOFF } from './supervisor.js';
 export { resolveTelemetry, trackComponent } from './telemetry.js';

@@ -36,6 +36,10 @@ export const option = {
     (value) => typeof value === 'function' || ['fail', 'retry', 'continue'].includes(value as string),
   ),
   port: rule('a port from 0 to 65535', (value) => Number.isInteger(value) && within(0, 65_535)(value)),
+  prerequisites: rule(
+    'an array of informers or runnables',
+    (value) => Array.isArray(value) && value.every((item) => 'whenReady' in Object(item)),
+  ),
   text: rule('a string that is not empty', (value) => typeof value === 'string' && value !== ''),
 } as const;
 

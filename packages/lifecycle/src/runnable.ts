@@ -20,6 +20,8 @@ export interface Runnable<Context = object> {
   readonly kind?: string;
   /** Whether it is a task that ends by itself, and is ready at the latest then. @defaultValue false */
   readonly once?: boolean;
+  /** It starts after these are ready, and stops before those of them that are in its own group. */
+  readonly needs?: readonly Prerequisite[];
   run(context: RunContext & Context): Promise<void> | void;
   /** Shown in the status, and in the error of a stop that overruns. */
   details?(): ComponentDetails;
@@ -32,6 +34,6 @@ export interface RunnableOptions {
   readonly critical?: boolean;
   /** As on the runnable itself. */
   readonly once?: boolean;
-  /** It starts after these are ready, and stops before those of them that are in its own group. */
+  /** On top of the runnable's own. */
   readonly needs?: readonly Prerequisite[];
 }

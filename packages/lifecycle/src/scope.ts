@@ -1,5 +1,6 @@
 import { repeat } from './clock.js';
 import { defer } from './deferred.js';
+import { StartError } from './errors.js';
 import type { Verdict } from './policy.js';
 import { abortable } from './signals.js';
 import type { Telemetry } from './telemetry.js';
@@ -16,6 +17,19 @@ export interface Scope {
   busy(describe: () => string): () => void;
 }
 
+/** For a part that is used with no service around it: a fatal failure aborts the signal with a `StartError`. */
+export function standaloneScope(name: string): Scope {
+  const failed = new AbortController();
+  return {
+    signal: failed.signal,
+    overrun: new AbortController().signal,
+    busy: () => () => {},
+    report({ component, error, action }) {
+      if (action === 'fail') failed.abort(new StartError(name, [{ component, error }]));
+    },
+  };
+}
+
 export interface Launch {
   /** Resolves when the part is ready or has first failed. It never rejects. */
   readonly started: Promise<void>;
@@ -23,7 +37,7 @@ export interface Launch {
   describe(): string;
 }
 
-const PROGRESS_LOG_MS = 5_000;
+export const PROGRESS_LOG_MS = 5_000;
 const GATHER_FAILURES_MS = 1_000;
 
 /**

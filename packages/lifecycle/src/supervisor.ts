@@ -44,7 +44,7 @@ export class Supervisor<Context> implements Prerequisite {
     telemetry: Telemetry,
   ) {
     this.name = runnable.name;
-    this.needs = options.needs ?? [];
+    this.needs = [...(runnable.needs ?? []), ...(options.needs ?? [])];
     this.#runnable = runnable;
     this.#policy = options.onFailure;
     this.#once = options.once ?? runnable.once ?? false;

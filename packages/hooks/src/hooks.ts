@@ -1,0 +1,101 @@
+import type { FailurePolicy, Scope, Telemetry, Verdict } from '@keelson/lifecycle';
+import { checkOptions, option, resolveTelemetry, standaloneScope } from '@keelson/lifecycle/internal';
+import { Checkpoint, type CheckpointOptions } from './checkpoint.js';
+import { Hook, type ContextFactory, type HookContext, type HookOptions } from './hook.js';
+import { ValueKeeper, type Period, type Provided } from './provided.js';
+
+/** `Contexts` maps the name of each checkpoint to what its hooks get, on top of a signal and a log. */
+export interface HookRegistry<Contexts> {
+  /** Throws if the name is taken at that checkpoint, or if the checkpoint cannot come again. */
+  on<Name extends keyof Contexts & string>(
+    checkpoint: Name,
+    name: string,
+    handler: (context: HookContext & Contexts[Name]) => unknown,
+    options?: HookOptions,
+  ): void;
+  /** Like `on`, and keeps the handler's result. */
+  provide<Name extends keyof Contexts & string, Value>(
+    checkpoint: Name,
+    name: string,
+    handler: (context: HookContext & Contexts[Name]) => Value,
+    options?: HookOptions,
+  ): Provided<Awaited<Value>, Contexts[Name]>;
+}
+
+export interface Hooks<Contexts> extends HookRegistry<Contexts> {
+  /**
+   * Runs a checkpoint's hooks. Rejects when the scope's signal aborts, as a fatal failure makes it do. A `perTerm`
+   * checkpoint resolves with the failure that ended it, if any, and leaves that to the caller to report.
+   *
+   * A context can be a function of a signal, which aborts if the hook is cut off before it has passed.
+   */
+  run<Name extends keyof Contexts & string>(
+    checkpoint: Name,
+    context: Contexts[Name] | ((interrupted: AbortSignal) => Contexts[Name]),
+    scope?: Scope,
+  ): Promise<Verdict | undefined>;
+  /** Says that these checkpoints will not come again, so that adding a hook to one is an error. */
+  close(...checkpoints: (keyof Contexts & string)[]): void;
+  /** Resolves when no hook is being retried any more, which the abort of its scope brings about. */
+  settled(): Promise<void>;
+}
+
+export interface HooksOptions<Contexts> {
+  readonly checkpoints: { readonly [Name in keyof Contexts]: CheckpointOptions };
+  /** For hooks that have no policy of their own. @defaultValue 'fail' */
+  readonly onFailure?: FailurePolicy;
+  readonly telemetry?: Partial<Telemetry>;
+}
+
+export function createHooks<Contexts extends Record<keyof Contexts, object>>(
+  options: HooksOptions<Contexts>,
+): Hooks<Contexts> {
+  checkOptions('createHooks', options, {
+    checkpoints: option.required(option.object),
+    onFailure: option.policy,
+    telemetry: option.object,
+  });
+  const telemetry = resolveTelemetry(options.telemetry);
+  const checkpoints = Object.entries<CheckpointOptions>(options.checkpoints).map(
+    ([name, given]) => new Checkpoint(name, given, telemetry),
+  );
+
+  function find(name: string): Checkpoint {
+    const checkpoint = checkpoints.find((candidate) => candidate.name === name);
+    if (checkpoint) return checkpoint;
+    throw new TypeError(`there is no checkpoint "${name}" (known: ${Object.keys(options.checkpoints).join(', ')})`);
+  }
+
+  function add(
+    checkpoint: string,
+    name: string,
+    handler: (context: never) => unknown,
+    given: HookOptions = {},
+    keep?: (term: Period | undefined, value: unknown) => void,
+  ): void {
+    const required = { name: option.required(option.text), handler: option.required(option.function) };
+    checkOptions(`hook at ${checkpoint}`, { name, handler }, required);
+    checkOptions(`hook "${name}"`, given, {
+      timeoutMs: option.duration,
+      needs: option.prerequisites,
+      onFailure: option.policy,
+      critical: option.boolean,
+    });
+    const onFailure = given.onFailure ?? options.onFailure ?? 'fail';
+    find(checkpoint).add(new Hook({ ...given, checkpoint, name, handler, onFailure, keep }, telemetry));
+  }
+
+  return {
+    on: (checkpoint, name, handler, given) => add(checkpoint, name, handler, given),
+    provide(checkpoint, name, handler, given) {
+      const keeper = new ValueKeeper(checkpoint, name, find(checkpoint).options.perTerm ?? false);
+      add(checkpoint, name, handler, given, (term, value) => keeper.set(term, value));
+      return { get: (term?: Period) => keeper.get(term) } as never;
+    },
+    async run(checkpoint, context, scope = standaloneScope(checkpoint)) {
+      return find(checkpoint).run(scope, (typeof context === 'function' ? context : () => context) as ContextFactory);
+    },
+    close: (...names) => names.forEach((name) => find(name).close()),
+    settled: async () => void (await Promise.all(checkpoints.flatMap(({ retries }) => retries))),
+  };
+}
