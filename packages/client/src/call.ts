@@ -46,6 +46,7 @@ export class Call {
   readonly #timeoutMs: number;
   #host = 'the API server';
   #complete = false;
+  #unauthorized = 0;
 
   constructor(channel: Channel, request: Request) {
     this.#channel = channel;
@@ -160,7 +161,7 @@ export class Call {
       return error.sent && attempt === 1 && target.verb !== 'watch' ? 0 : undefined;
     }
     if (!(error instanceof ApiError)) return undefined;
-    if (error.code === 401) return attempt === 1 ? 0 : undefined;
+    if (error.code === 401) return this.#unauthorized++ === 0 ? 0 : undefined;
     const { code, retryAfterMs = Infinity } = error;
     return (code === 429 || code === 503) && retryAfterMs * attempt < this.#timeoutMs ? retryAfterMs : undefined;
   }

@@ -44,6 +44,7 @@ export type {
   Frozen,
   JsonPatch,
   KubeObject,
+  ManagedFieldsEntry,
   MergePatch,
   ObjectKey,
   ObjectMeta,

@@ -16,9 +16,14 @@ export async function dial(credentials: Credentials, protocols: string[], signal
 
   let socket: net.Socket | undefined;
   try {
-    const servername = credentials.tls.servername ?? (net.isIP(host) ? undefined : host);
+    const name = credentials.tls.servername ?? host;
+    const identity: tls.ConnectionOptions = {
+      // SNI cannot carry an address.
+      servername: net.isIP(name) ? undefined : name,
+      checkServerIdentity: (_host, certificate) => tls.checkServerIdentity(name, certificate),
+    };
     socket = secure
-      ? tls.connect({ ...credentials.tls, host, port, servername, socket: tunnel, ALPNProtocols: protocols })
+      ? tls.connect({ ...credentials.tls, ...identity, host, port, socket: tunnel, ALPNProtocols: protocols })
       : net.connect({ host, port });
     await once(socket, secure ? 'secureConnect' : 'connect', { signal });
     return socket.setNoDelay();

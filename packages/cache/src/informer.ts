@@ -1,0 +1,70 @@
+import type { Frozen, KubeObject, LabelSelector, ObjectKey } from '@keelson/client';
+import type { FailurePolicy, Prerequisite } from '@keelson/lifecycle';
+
+/** Which objects an informer holds. */
+export interface InformerScope {
+  /** Each is watched on its own, so rights in those alone are enough. @defaultValue all namespaces */
+  readonly namespaces?: readonly string[];
+  readonly labelSelector?: LabelSelector;
+  readonly fieldSelector?: string;
+}
+
+export interface InformerOptions extends InformerScope {
+  /** Holds nothing of an object but its metadata. @defaultValue false */
+  readonly metadataOnly?: boolean;
+  /** Keeps `metadata.managedFields`. @defaultValue false */
+  readonly managedFields?: boolean;
+  /** A leader's informer lives for one term. @defaultValue 'every-replica' */
+  readonly runOn?: 'every-replica' | 'leader';
+  /** What happens if it cannot sync. @defaultValue the cache's */
+  readonly onFailure?: FailurePolicy;
+  /** Whether `/readyz` fails while it is down. It counts when the informer is first declared. @defaultValue false */
+  readonly critical?: boolean;
+  /** Releases this use of the informer when it aborts. The informer stops with its last use. */
+  readonly signal?: AbortSignal;
+  /** The component that needs the informer, and that fails if it cannot sync. @defaultValue the informer itself */
+  readonly usedBy?: string;
+}
+
+export type InformerEvent<T> =
+  | { readonly type: 'added' | 'deleted' | 'resync'; readonly object: Frozen<T> }
+  | { readonly type: 'updated'; readonly object: Frozen<T>; readonly previous: Frozen<T> };
+
+/** One that returns a promise gets its next event when that has settled. */
+export type InformerHandler<T> = (event: InformerEvent<T>) => unknown;
+
+/** Call it to unsubscribe. */
+export interface Subscription {
+  (): void;
+  /** Whether the handler has seen every object that was there when it subscribed, or when the informer synced. */
+  readonly synced: boolean;
+  whenSynced(signal?: AbortSignal): Promise<void>;
+}
+
+/** Must give the same values whenever it is given the same object. */
+export type Indexer<T, Value> = (object: Frozen<T>) => Value | readonly Value[] | undefined;
+
+export interface Index<T, Value> {
+  get(value: Value): Frozen<T>[];
+  remove(): void;
+}
+
+/**
+ * A local copy of some objects, kept current by a watch. Reads are synchronous, show this process's own writes, and throw
+ * while the informer has not synced. As a prerequisite it is ready once synced and, in a term, caught up.
+ */
+export interface Informer<T = KubeObject> extends Prerequisite {
+  readonly synced: boolean;
+  /** `'leader'` if every use of it is the leader's. */
+  readonly runOn: 'every-replica' | 'leader';
+  get(key: ObjectKey): Frozen<T> | undefined;
+  list(filter?: { readonly namespace?: string; readonly labelSelector?: LabelSelector }): Frozen<T>[];
+  /** Adds an index, at any time. */
+  index<Value extends string | number | boolean>(name: string, indexer: Indexer<T, Value>): Index<T, Value>;
+  /** The handler first gets every object as `added`. With `resyncMs`, it alone gets them all again at that period. */
+  subscribe(handler: InformerHandler<T>, options?: { readonly resyncMs?: number }): Subscription;
+  /** Asks the server about one object, so that later reads are at least as new as this moment. */
+  refresh(key: ObjectKey, signal: AbortSignal): Promise<void>;
+  /** Refreshes whatever this process wrote without learning the outcome. A controller calls it before each pass. */
+  resolveDoubts(signal: AbortSignal): Promise<void>;
+}

@@ -1,0 +1,145 @@
+import type { KubeObject, WatchEvent } from '@keelson/client';
+import { createPacer, formatKey, hasReached } from '@keelson/client/internal';
+import type { InformerEvent } from './informer.js';
+import type { Intake } from './intake.js';
+import type { Problems } from './problems.js';
+import { Store } from './store.js';
+import { Tally, type Watermark } from './watermark.js';
+
+export type Emit = (key: string, event: InformerEvent<KubeObject>) => void;
+
+export interface MirrorHost {
+  readonly intake: Intake;
+  readonly problems: Problems;
+  readonly emit: Emit;
+  /** Runs `dispatch` for the handlers of this moment. Later ones start from the store as it is by then. */
+  batch(dispatch: (emit: Emit) => Promise<void>): Promise<void>;
+}
+
+export interface Listing {
+  add(object: KubeObject): void;
+  /** Replaces the store in one step, calls `onSwap`, and then tells the handlers what changed. */
+  commit(version: string, listedAt: number, onSwap: () => void): Promise<void>;
+}
+
+/** Turns lists and watch events into the state of a store, and into exact events for handlers. */
+export class Mirror {
+  readonly store = new Store();
+  readonly #host: MirrorHost;
+  /** Objects that the intake refused. The last good version of each, if any, stays in the store. */
+  #heldBack = new Set<string>();
+
+  constructor(host: MirrorHost) {
+    this.#host = host;
+  }
+
+  knows(key: string): boolean {
+    return this.#heldBack.has(key) || this.store.watched(key) !== undefined;
+  }
+
+  apply(event: WatchEvent<KubeObject>): void {
+    const { store } = this;
+    if (event.type === 'BOOKMARK') return store.advance(event.resourceVersion);
+    const { uid, resourceVersion } = event.object.metadata;
+    const key = formatKey(event.object.metadata);
+    const previous = store.watched(key);
+    this.#host.problems.clear(key);
+    const object = this.#take(key, event.object, previous, store.table.objects.get(key), this.#heldBack);
+    if (event.type !== 'DELETED') {
+      store.observe(key, object, resourceVersion);
+      return emitChange(this.#host.emit, key, previous, object);
+    }
+    if (this.#heldBack.delete(key)) this.#host.problems.clear(key);
+    store.observe(key, undefined, resourceVersion, uid);
+    emitChange(this.#host.emit, key, previous?.metadata.uid === uid ? object : previous, undefined);
+  }
+
+  /** No event may be applied until the listing is committed or dropped. A dropped one changes nothing. */
+  beginListing(): Listing {
+    const { store } = this;
+    const next = store.prepare();
+    const heldBack = new Set<string>();
+    let sibling: KubeObject | undefined;
+    return {
+      add: (raw) => {
+        const key = formatKey(raw.metadata);
+        const previous = store.watched(key);
+        if (previous?.metadata.resourceVersion !== raw.metadata.resourceVersion) this.#host.problems.clear(key);
+        sibling = this.#take(key, raw, previous, previous ?? sibling, heldBack);
+        next.put(key, sibling);
+      },
+      commit: async (version, listedAt, onSwap) => {
+        const pacer = createPacer();
+        const before = new Map<string, KubeObject>();
+        const gone: KubeObject[] = [];
+        const same = new Set<KubeObject>();
+        for (const object of store.allWatched()) {
+          const key = formatKey(object.metadata);
+          const listed = next.objects.get(key);
+          if (listed === object) same.add(object);
+          else if (listed) before.set(key, object);
+          else gone.push(object);
+          if (pacer.due()) await pacer.rest();
+        }
+        const listed = [...next.objects.values()];
+        store.replace(next, version, listedAt);
+        this.#heldBack = heldBack;
+        onSwap();
+        await this.#host.batch(async (emit) => {
+          for (const object of gone) {
+            emitChange(emit, formatKey(object.metadata), object, undefined);
+            if (pacer.due()) await pacer.rest();
+          }
+          for (const object of listed) {
+            const key = formatKey(object.metadata);
+            if (!same.has(object)) emitChange(emit, key, before.get(key), object);
+            if (pacer.due()) await pacer.rest();
+          }
+        });
+      },
+    };
+  }
+
+  /** Absent while the watch has yet to deliver a write of this process, or the count would be wrong. */
+  watermark(): Watermark | undefined {
+    if (this.store.pendingCount > 0 || this.#heldBack.size > 0) return undefined;
+    const tally = new Tally();
+    this.store.table.objects.forEach((object) => tally.add(object));
+    return tally.at(this.store.version);
+  }
+
+  /** Whether the watched state is the one that the mark sums up, though the watch has not reached its version. */
+  equals({ newest, count }: Watermark): boolean {
+    const { store } = this;
+    if (this.#heldBack.size > 0 || !hasReached(store.version, newest)) return false;
+    return count === (store.pendingCount > 0 ? store.allWatched().length : store.table.objects.size);
+  }
+
+  #take(
+    key: string,
+    raw: KubeObject,
+    previous: KubeObject | undefined,
+    like: KubeObject | undefined,
+    heldBack: Set<string>,
+  ): KubeObject | undefined {
+    const { uid } = raw.metadata;
+    try {
+      const object = this.#host.intake(raw, like);
+      if (heldBack.size > 0) heldBack.delete(key);
+      return object;
+    } catch (error) {
+      heldBack.add(key);
+      this.#host.problems.add(key, 'held back', error);
+      return previous?.metadata.uid === uid ? previous : undefined;
+    }
+  }
+}
+
+/** A namesake is another object: the old one is deleted before the new one is added. */
+function emitChange(emit: Emit, key: string, previous: KubeObject | undefined, object: KubeObject | undefined): void {
+  if (previous === object) return;
+  if (previous && previous.metadata.uid === object?.metadata.uid)
+    return emit(key, { type: 'updated', object, previous });
+  if (previous) emit(key, { type: 'deleted', object: previous });
+  if (object) emit(key, { type: 'added', object });
+}

@@ -1,0 +1,208 @@
+import {
+  ApiError,
+  ConnectionError,
+  ExpiredError,
+  InvalidReplyError,
+  isOutage,
+  ResourceNotServedError,
+  type Client,
+  type Resource,
+  type Selection,
+} from '@keelson/client';
+import {
+  abortable,
+  backoffDelay,
+  linkSignals,
+  pause,
+  type Backoff,
+  type Clock,
+  type LinkedSignal,
+} from '@keelson/lifecycle';
+import { defer, toError, type Deferred } from '@keelson/lifecycle/internal';
+import type { Listing, Mirror } from './mirror.js';
+
+export interface ReflectorOptions {
+  readonly client: Client;
+  readonly resource: Resource;
+  readonly selection: Selection;
+  readonly watchDurationMs: number;
+  readonly pageSize: number | undefined;
+  readonly clock: Clock;
+  /** Called when a watch opens, and after each failure. */
+  onChange(failure?: Error): void;
+}
+
+const BACKOFF: Backoff = { initialMs: 250, maxMs: 10_000, jitter: 0.5 };
+/** A CRD that comes late must be in use within five seconds, and its first watch is put off for one. */
+const NOT_SERVED_BACKOFF: Backoff = { ...BACKOFF, maxMs: 2_000 };
+/** A watch that lasted this long worked, whatever ended it. */
+const STEADY_WATCH_MS = 900;
+const STREAMING_LIST_MS = 600_000;
+const STREAMING_SILENCE_MS = 25_000;
+
+/** Keeps a mirror current by list and watch, through any fault, until it is stopped. */
+export class Reflector {
+  /** When the list that the store rests on was asked for. Absent until there is one. */
+  listedAt: number | undefined;
+  /** Whether a watch has been opened. A list alone would go stale without a word. */
+  hasWatched = false;
+  failure: Error | undefined;
+  /** By the wall clock, since it is only shown. */
+  lastContact: number | undefined;
+  readonly #mirror: Mirror;
+  readonly #options: ReflectorOptions;
+  #step: LinkedSignal | undefined;
+  #mustList = true;
+  #canStream = true;
+  #nextList: Deferred<Error | undefined> | undefined;
+
+  constructor(mirror: Mirror, options: ReflectorOptions) {
+    this.#mirror = mirror;
+    this.#options = options;
+  }
+
+  /** Whether the store follows a watch, rather than awaiting a list. */
+  get following(): boolean {
+    return !this.#mustList;
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { clock } = this.#options;
+    let attempt = 0;
+    while (!signal.aborted) {
+      const step = (this.#step = linkSignals(signal));
+      const watch: { openedAt?: number } = {};
+      let error: Error | undefined;
+      try {
+        if (this.#mustList) await this.#list(step.signal);
+        await this.#watch(step.signal, watch);
+      } catch (thrown) {
+        error = toError(thrown);
+      }
+      if (!step.signal.aborted) {
+        const steady = clock.now() - (watch.openedAt ?? Infinity) >= STEADY_WATCH_MS;
+        attempt = steady ? 0 : attempt + 1;
+        if (error) this.#mustList ||= needsList(error, watch.openedAt !== undefined);
+        // Versions expire in the ordinary course of things.
+        if (error && !(error instanceof ExpiredError && attempt <= 1)) this.#fail(error);
+        if (error || !steady) await pause(retryDelay(error, Math.max(attempt, 1)), step.signal, clock);
+      }
+      step.unlink();
+    }
+  }
+
+  /** Resolves when the store has been replaced by a list that begins after this call. */
+  async relist(signal: AbortSignal): Promise<void> {
+    const listed = (this.#nextList ??= defer());
+    this.#mustList = true;
+    this.#step?.abort();
+    const error = await abortable(listed.promise, signal);
+    if (error) throw error;
+  }
+
+  /** Skips the events up to `version`, which the caller knows to add up to no change. */
+  skipTo(version: string): void {
+    this.#mirror.store.advance(version);
+    this.#step?.abort();
+  }
+
+  async #list(signal: AbortSignal): Promise<void> {
+    const listedAt = this.#options.clock.now();
+    try {
+      const { listing, version } = (await this.#stream(signal)) ?? (await this.#page(signal));
+      this.lastContact = Date.now();
+      await listing.commit(version, listedAt, () => {
+        this.listedAt = listedAt;
+        // An interruption means that someone wants a later list.
+        this.#mustList = signal.aborted;
+        if (!signal.aborted) this.#announceList(undefined);
+      });
+    } catch (error) {
+      if (error instanceof ResourceNotServedError) await this.#emptyIfGone(listedAt, signal);
+      throw error;
+    } finally {
+      this.#mirror.store.discard();
+    }
+  }
+
+  /** A streaming list costs the server least. Resolves with nothing where an ordinary list has to do. */
+  async #stream(signal: AbortSignal): Promise<{ listing: Listing; version: string } | undefined> {
+    if (!this.#canStream) return undefined;
+    const { client, resource, selection } = this.#options;
+    const listing = this.#mirror.beginListing();
+    const options = { sendInitialEvents: true, durationMs: STREAMING_LIST_MS, timeoutMs: STREAMING_SILENCE_MS };
+    try {
+      for await (const event of client.watch(resource, { ...selection, ...options, signal })) {
+        if (event.type !== 'BOOKMARK') listing.add(event.object);
+        else if (event.initialEventsEnd) return { listing, version: event.resourceVersion };
+      }
+      this.#canStream = false;
+    } catch (error) {
+      const silent = error instanceof ConnectionError && error.reason === 'Timeout';
+      if (signal.aborted || error instanceof ResourceNotServedError || (isOutage(error) && !silent)) throw error;
+      if (error instanceof ApiError && [400, 422, 500].includes(error.code)) this.#canStream = false;
+    }
+    return undefined;
+  }
+
+  async #page(signal: AbortSignal, pageSize = this.#options.pageSize): Promise<{ listing: Listing; version: string }> {
+    const { client, resource, selection } = this.#options;
+    const listing = this.#mirror.beginListing();
+    try {
+      return { listing, version: await client.listEach(resource, listing.add, { ...selection, pageSize, signal }) };
+    } catch (error) {
+      // One request cannot expire half-way.
+      if (error instanceof ExpiredError && pageSize !== 0) return this.#page(signal, 0);
+      throw error;
+    }
+  }
+
+  /** A CRD takes its objects with it. A 404 may come from a proxy, though, so discovery has to agree. */
+  async #emptyIfGone(listedAt: number, signal: AbortSignal): Promise<void> {
+    const { client, resource } = this.#options;
+    const { store } = this.#mirror;
+    if (store.table.objects.size + store.pendingCount === 0 || (await client.serves(resource, { signal }))) return;
+    await this.#mirror.beginListing().commit(store.version, listedAt, () => {});
+  }
+
+  async #watch(signal: AbortSignal, watch: { openedAt?: number }): Promise<void> {
+    const { client, resource, selection, watchDurationMs, clock, onChange } = this.#options;
+    const onOpen = () => {
+      watch.openedAt = clock.now();
+      this.lastContact = Date.now();
+      this.hasWatched = true;
+      this.failure = undefined;
+      onChange();
+    };
+    const resourceVersion = this.#mirror.store.version;
+    const options = { ...selection, resourceVersion, durationMs: watchDurationMs, onOpen, signal };
+    for await (const event of client.watch(resource, options)) {
+      if (signal.aborted) return;
+      this.lastContact = Date.now();
+      this.#mirror.apply(event);
+    }
+  }
+
+  #fail(error: Error): void {
+    this.failure = error;
+    this.#announceList(error);
+    this.#options.onChange(error);
+  }
+
+  #announceList(error: Error | undefined): void {
+    this.#nextList?.resolve(error);
+    this.#nextList = undefined;
+  }
+}
+
+/** A broken watch is resumed. But a server that was away may be back with an older etcd, which no watch would reveal. */
+function needsList(error: Error, opened: boolean): boolean {
+  if (error instanceof ConnectionError) return !opened || error.reason === 'Timeout';
+  if (error instanceof ApiError && error.code >= 500) return true;
+  return error instanceof ExpiredError || error instanceof ResourceNotServedError || error instanceof InvalidReplyError;
+}
+
+function retryDelay(error: Error | undefined, attempt: number): number {
+  const delayMs = backoffDelay(error instanceof ResourceNotServedError ? NOT_SERVED_BACKOFF : BACKOFF, attempt);
+  return Math.max(delayMs, Math.min(60_000, (error instanceof ApiError && error.retryAfterMs) || 0));
+}

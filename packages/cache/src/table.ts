@@ -1,0 +1,61 @@
+import type { KubeObject } from '@keelson/client';
+
+/** An indexer that cannot throw. `key` is given only when the object enters the table. */
+export type IndexValues = (object: KubeObject, key?: string) => readonly unknown[];
+
+/** Most index values belong to one object, and a Set for each would outweigh it. */
+type Bucket = KubeObject | Set<KubeObject>;
+
+/** Objects by key, and the indexes over them. */
+export class Table {
+  readonly objects = new Map<string, KubeObject>();
+  readonly #indexes = new Map<IndexValues, Map<unknown, Bucket>>();
+
+  constructor(indexes: Iterable<IndexValues> = []) {
+    for (const index of indexes) this.addIndex(index);
+  }
+
+  get indexes(): Iterable<IndexValues> {
+    return this.#indexes.keys();
+  }
+
+  put(key: string, object: KubeObject | undefined): void {
+    const previous = this.objects.get(key);
+    if (previous === object) return;
+    if (object) this.objects.set(key, object);
+    else this.objects.delete(key);
+    if (this.#indexes.size === 0) return;
+    for (const [valuesOf, buckets] of this.#indexes) {
+      if (previous) for (const value of valuesOf(previous)) leave(buckets, value, previous);
+      if (object) for (const value of valuesOf(object, key)) enter(buckets, value, object);
+    }
+  }
+
+  addIndex(valuesOf: IndexValues): void {
+    if (this.#indexes.has(valuesOf)) return;
+    const buckets = new Map<unknown, Bucket>();
+    this.#indexes.set(valuesOf, buckets);
+    for (const [key, object] of this.objects) for (const value of valuesOf(object, key)) enter(buckets, value, object);
+  }
+
+  removeIndex(valuesOf: IndexValues): void {
+    this.#indexes.delete(valuesOf);
+  }
+
+  lookUp(valuesOf: IndexValues, value: unknown): KubeObject[] {
+    const bucket = this.#indexes.get(valuesOf)?.get(value);
+    return bucket instanceof Set ? [...bucket] : bucket ? [bucket] : [];
+  }
+}
+
+function enter(buckets: Map<unknown, Bucket>, value: unknown, object: KubeObject): void {
+  const bucket = buckets.get(value);
+  if (bucket instanceof Set) bucket.add(object);
+  else buckets.set(value, bucket ? new Set([bucket, object]) : object);
+}
+
+function leave(buckets: Map<unknown, Bucket>, value: unknown, object: KubeObject): void {
+  const bucket = buckets.get(value);
+  const emptied = bucket instanceof Set ? bucket.delete(object) && bucket.size === 0 : bucket === object;
+  if (emptied) buckets.delete(value);
+}
