@@ -1,1 +1,5 @@
+export { createElector, type ElectionOptions, type ElectorOptions } from './lease-elector.js';
+export { createSoleElector, type SoleElectorOptions } from './sole-elector.js';
+export type { Elector, ReleaseOptions, Tenure } from './elector.js';
+export { TermEndedError, type Term, type TermEndReason } from './term.js';
 export { FENCE_EXTRAS, fencePolicy, type FenceManifest } from './fence-policy.js';

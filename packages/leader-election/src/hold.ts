@@ -1,0 +1,73 @@
+import { ConflictError, type Lease } from '@keelson/client';
+import { pause, type Clock } from '@keelson/lifecycle';
+import { toError } from '@keelson/lifecycle/internal';
+import type { Win } from './acquire.js';
+import type { LeaseView } from './lease-view.js';
+import { holderOf, released, renewed, transitionsOf } from './record.js';
+import type { Mandate } from './term.js';
+import type { Timings } from './timings.js';
+
+const RELEASE_TRIES = 4;
+
+export interface Holding {
+  readonly view: LeaseView;
+  readonly win: Win;
+  readonly mandate: Mandate;
+  readonly timings: Timings;
+  readonly clock: Clock;
+}
+
+/** Renews until the signal aborts or the Lease is lost. It goes on after a term was stopped, up to its release. */
+export async function keepRenewing(holding: Holding, signal: AbortSignal, onProgress: () => void): Promise<void> {
+  const { view, win, mandate, timings, clock } = holding;
+  const { retryPeriodMs, renewDeadlineMs } = timings;
+  const lost = () => !isStillOurs(view.lease, win.lease) || mandate.term.reason === 'expired';
+  view.onChange = () => {
+    if (!view.lease) mandate.end('deleted', 'the Lease was deleted');
+    else if (!isStillOurs(view.lease, win.lease)) mandate.end('usurped', `the Lease went to "${holderOf(view.lease)}"`);
+  };
+  mandate.extend(win.sentAt + renewDeadlineMs);
+  view.onChange();
+
+  let dueAt = win.sentAt + retryPeriodMs;
+  for (let failures = 0; ;) {
+    await pause(dueAt - clock.now(), signal, clock);
+    try {
+      // A renewal whose reply was lost may have landed, and changed the version.
+      if (failures > 0) await view.read(signal);
+      mandate.checkDeadline();
+      if (signal.aborted || lost()) return;
+      const sentAt = clock.now();
+      await view.write(renewed(view.lease!), signal);
+      mandate.extend(sentAt + renewDeadlineMs);
+      mandate.trouble = undefined;
+      failures = 0;
+      dueAt = sentAt + retryPeriodMs;
+    } catch (thrown) {
+      if (signal.aborted || lost()) return;
+      if (failures++ > 0 || !(thrown instanceof ConflictError)) mandate.trouble = toError(thrown);
+      dueAt = clock.now() + (failures > 1 ? retryPeriodMs / 4 : 0);
+    }
+    onProgress();
+  }
+}
+
+function isStillOurs(lease: Lease | undefined, won: Lease): boolean {
+  return (
+    lease?.metadata.uid === won.metadata.uid &&
+    holderOf(lease) === holderOf(won) &&
+    transitionsOf(lease) === transitionsOf(won)
+  );
+}
+
+/** Frees the Lease if it is in this replica's name, and leaves it alone otherwise. */
+export async function release(view: LeaseView, identity: string, hint: unknown, signal: AbortSignal): Promise<void> {
+  for (let tries = 1; view.lease && holderOf(view.lease) === identity; tries++) {
+    try {
+      await view.write(released(view.lease, hint), signal);
+    } catch (error) {
+      if (!(error instanceof ConflictError) || tries === RELEASE_TRIES) throw error;
+      await view.read(signal);
+    }
+  }
+}

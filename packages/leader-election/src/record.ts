@@ -1,0 +1,62 @@
+import type { Draft, Lease, ObjectKey } from '@keelson/client';
+
+/** Holds `{ "term": number, "hint": … }`. client-go keeps annotations that it does not know, hence the term. */
+const HINT_ANNOTATION = 'keelson.dev/handover';
+const MAX_HINT_LENGTH = 32 * 1024;
+
+export const holderOf = (lease: Lease | undefined): string => lease?.spec?.holderIdentity ?? '';
+export const transitionsOf = (lease: Lease): number => lease.spec?.leaseTransitions ?? 0;
+
+/** The server insists on six fractional digits. */
+const microTime = () => new Date().toISOString().replace('Z', '000Z');
+
+export function acquired(
+  lease: Lease | undefined,
+  key: ObjectKey,
+  holder: string,
+  number: number,
+  durationMs: number,
+): Draft<Lease> {
+  const now = microTime();
+  const { [HINT_ANNOTATION]: _spent, ...annotations } = lease?.metadata.annotations ?? {};
+  return {
+    metadata: { ...key, ...lease?.metadata, annotations },
+    spec: {
+      ...lease?.spec,
+      holderIdentity: holder,
+      leaseDurationSeconds: Math.ceil(durationMs / 1_000),
+      acquireTime: now,
+      renewTime: now,
+      leaseTransitions: number,
+    },
+  };
+}
+
+export function renewed(lease: Lease): Lease {
+  return { ...lease, spec: { ...lease.spec, renewTime: microTime() } };
+}
+
+/** As client-go releases, with the hint if it fits. */
+export function released(lease: Lease, hint: unknown): Lease {
+  const now = microTime();
+  const note = JSON.stringify({ term: transitionsOf(lease), hint });
+  const annotations = { ...lease.metadata.annotations };
+  if (hint !== undefined && note.length <= MAX_HINT_LENGTH) annotations[HINT_ANNOTATION] = note;
+  return {
+    ...lease,
+    metadata: { ...lease.metadata, annotations },
+    spec: { ...lease.spec, holderIdentity: '', leaseDurationSeconds: 1, acquireTime: now, renewTime: now },
+  };
+}
+
+/** Only what the very last leader left as it released. Having no hint is always safe. */
+export function hintOf(lease: Lease | undefined): unknown {
+  const note = lease?.metadata.annotations?.[HINT_ANNOTATION];
+  if (!note || holderOf(lease)) return undefined;
+  try {
+    const { term, hint } = JSON.parse(note) as { term?: unknown; hint?: unknown };
+    return term === transitionsOf(lease) ? hint : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,51 @@
+import { randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
+import { onAbort, type Counter, type Telemetry } from '@keelson/lifecycle';
+import type { Term } from './term.js';
+
+export const defaultIdentity = (): string => `${hostname()}_${randomUUID()}`;
+
+/** Tells the status, the metrics and the log who leads. */
+export class Standing {
+  readonly #identity: string;
+  readonly #telemetry: Telemetry;
+  readonly #terms: Counter;
+  #term: Term | undefined;
+  #lastNumber = 0;
+  #holder: string | undefined;
+
+  constructor(name: string, identity: string, telemetry: Telemetry) {
+    const { metrics, status } = telemetry;
+    const labels = { name };
+    this.#identity = identity;
+    this.#telemetry = telemetry;
+    this.#terms = metrics.counter({ name: 'keelson_terms_total', help: 'Terms that this replica has begun.', labels });
+    const leads = { name: 'leader_election_master_status', help: 'Whether this replica leads: 1, or else 0.', labels };
+    metrics.gauge(leads, () => (this.#term ? 1 : 0));
+    const number = { name: 'keelson_term_number', help: "The number of this replica's latest term.", labels };
+    metrics.gauge(number, () => this.#lastNumber);
+    status.leadership({ identity, leader: false });
+  }
+
+  follow(holder: string): void {
+    if (holder === this.#holder) return;
+    this.#holder = holder;
+    this.#telemetry.status.leadership({ identity: this.#identity, leader: false, holder: holder || undefined });
+  }
+
+  lead(term: Term): void {
+    const { log, status } = this.#telemetry;
+    const identity = this.#identity;
+    this.#term = term;
+    this.#holder = identity;
+    this.#lastNumber = term.number;
+    this.#terms.inc();
+    status.leadership({ identity, leader: true, holder: identity, term: term.number });
+    log.info({ term: term.number }, 'leading');
+    onAbort(term.signal, () => {
+      this.#term = undefined;
+      this.follow('');
+      log[term.reason === 'stopped' ? 'info' : 'warn']({ reason: term.reason }, (term.signal.reason as Error).message);
+    });
+  }
+}

@@ -1,0 +1,85 @@
+import type { Client, DeriveOptions } from '@keelson/client';
+import type { Clock } from '@keelson/lifecycle';
+
+/**
+ * - `stopped`: this replica ended it.
+ * - `expired`: the Lease could not be renewed in time.
+ * - `usurped`: the Lease names another holder, or none.
+ * - `deleted`: the Lease is gone.
+ */
+export type TermEndReason = 'stopped' | 'expired' | 'usurped' | 'deleted';
+
+/** One unbroken stretch of leadership. */
+export interface Term {
+  /** Higher than that of every earlier term. It is the Lease's `leaseTransitions`. */
+  readonly number: number;
+  /** Aborts when this replica can no longer prove that it holds the Lease. A request already sent may still land. */
+  readonly signal: AbortSignal;
+  /** Absent while it lasts. */
+  readonly reason: TermEndReason | undefined;
+  /** Checks the term's deadline as each write is sent, and is dead for good once the term has ended. */
+  readonly client: Client;
+}
+
+/** The reason of a term's signal, and what its client throws from then on. */
+export class TermEndedError extends Error {
+  override readonly name = 'TermEndedError';
+  readonly reason: TermEndReason;
+
+  constructor(number: number, reason: TermEndReason, detail: string, cause?: unknown) {
+    super(`term ${number} has ended: ${detail}`, { cause });
+    this.reason = reason;
+  }
+}
+
+/** A term, with the means to extend and to end it. */
+export class Mandate {
+  readonly term: Term;
+  readonly #ended = new AbortController();
+  readonly #clock: Clock;
+  #deadline = Infinity;
+  #cancelExpiry = () => {};
+  /** Why the last renewal failed. */
+  trouble: Error | undefined;
+
+  constructor(number: number, client: Client, clock: Clock, writeHeaders?: DeriveOptions['writeHeaders']) {
+    const { signal } = this.#ended;
+    this.#clock = clock;
+    const guard = () => {
+      // A process that was paused or blocked may get here before any timer has fired.
+      this.checkDeadline();
+      signal.throwIfAborted();
+    };
+    this.term = {
+      number,
+      signal,
+      client: client.derive({ signal, guard, writeHeaders }),
+      get reason() {
+        return (signal.reason as TermEndedError | undefined)?.reason;
+      },
+    };
+  }
+
+  /** A term that is past its deadline stays ended, whatever good news comes late. */
+  extend(deadline: number): void {
+    this.checkDeadline();
+    if (this.term.signal.aborted) return;
+    this.#deadline = deadline;
+    this.#cancelExpiry();
+    this.#cancelExpiry = this.#clock.setTimer(deadline - this.#clock.now(), () => this.#expire());
+  }
+
+  checkDeadline(): void {
+    if (this.#clock.now() >= this.#deadline) this.#expire();
+  }
+
+  end(reason: TermEndReason, detail: string, cause?: unknown): void {
+    this.#cancelExpiry();
+    if (!this.term.signal.aborted) this.#ended.abort(new TermEndedError(this.term.number, reason, detail, cause));
+  }
+
+  #expire(): void {
+    const why = this.trouble ? ` (${this.trouble.message})` : '';
+    this.end('expired', `the Lease could not be renewed in time${why}`, this.trouble);
+  }
+}
