@@ -1,0 +1,150 @@
+import type { InformerOptions, Informers } from '@keelson/cache';
+import type { Access, Client, KubeObject, ObjectKey, Resource } from '@keelson/client';
+import { resourceOption } from '@keelson/client/internal';
+import { linkSignals, onAbort, type Runnable, type Telemetry } from '@keelson/lifecycle';
+import { checkOptions, option, resolveTelemetry } from '@keelson/lifecycle/internal';
+import { Applier } from './apply.js';
+import type { EventRecorder } from './events.js';
+import { Loop, type Wiring } from './loop.js';
+import { createControllerMetrics } from './metrics.js';
+import type { ControllerOptions } from './options.js';
+import { declareSources, SCOPE_RULES } from './sources.js';
+
+/** What a controller is built on. */
+export interface ControllerHost {
+  readonly cache: Informers;
+  /** The operator's name. A controller's field manager is `<operator>/<controller>`. */
+  readonly operator: string;
+  /** Without one, Events are only logged. */
+  readonly recorder?: EventRecorder;
+  readonly telemetry?: Partial<Telemetry>;
+}
+
+/** A runnable: add it to a group whose context has the `client` that the cache observes, or one derived from it. */
+export interface Controller<Extra = object> extends Runnable<{ readonly client: Client } & Extra> {
+  /** Asks for a pass over an object, from outside. While the controller is not running, its next start sees to that. */
+  trigger(key: ObjectKey): void;
+  /** The rights that its helpers need, on top of its informers'. */
+  access(): Access[];
+}
+
+const FINALIZER_NAME = /^[a-z0-9]([-.a-z0-9]*[a-z0-9])?\/[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/;
+
+/** Declares the controller's informers, and starts nothing. */
+export function createController<T extends KubeObject, Extra = object>(
+  resource: Resource<T>,
+  typedOptions: ControllerOptions<T, Extra>,
+  host: ControllerHost,
+): Controller<Extra> {
+  const options = typedOptions as unknown as ControllerOptions<KubeObject>;
+  const name = checkedName(resource, options);
+  const { concurrency = 1, timeoutMs = 300_000 } = options;
+  const { metrics: registry, clock } = resolveTelemetry(host.telemetry);
+  const fieldManager = `${host.operator}/${name}`;
+  const wiring = wire(resource, options, name, fieldManager, host);
+  let loop: Loop | undefined;
+  const metrics = createControllerMetrics(registry, name, {
+    concurrency,
+    depth: (priority) => loop?.workers.queue.depth(priority) ?? 0,
+    runningMs: () => loop?.workers.runningMs() ?? [],
+  });
+
+  return {
+    name,
+    kind: 'controller',
+    needs: [wiring.informer, ...wiring.sources.map(({ informer }) => informer), ...(options.needs ?? [])],
+    details: () => loop?.workers.details() ?? {},
+    trigger: (key) => loop?.trigger(key),
+    access: () => accessOf(wiring),
+    async run({ signal, overrun, ready, log: groupLog, ...extra }) {
+      const log = groupLog.child({ controller: name });
+      const context = { ...extra, client: extra.client.derive({ fieldManager }) };
+      await options.preflight?.({ ...context, client: context.client.derive({ signal }), signal, log });
+      signal.throwIfAborted();
+      const running = (loop = new Loop(wiring, context, { concurrency, timeoutMs, overrun, metrics, clock, log }));
+      ready();
+      await new Promise((resolve) => onAbort(signal, () => resolve(running.stop())));
+      loop = undefined;
+    },
+  };
+}
+
+function checkedName(resource: Resource, options: ControllerOptions<KubeObject>): string {
+  checkOptions('controller', { resource }, { resource: resourceOption });
+  const name = options?.name ?? resource.plural;
+  checkOptions(`controller "${name}"`, options, {
+    ...SCOPE_RULES,
+    name: option.text,
+    reconcile: option.required(option.function),
+    finalizer: option.object,
+    onDeleted: option.function,
+    owns: option.array,
+    watches: option.array,
+    needs: option.prerequisites,
+    preflight: option.function,
+    concurrency: option.count,
+    resyncMs: option.delay,
+    timeoutMs: option.duration,
+    onFailure: option.policy,
+  });
+  if (options.finalizer) {
+    const qualified = option.rule("a name such as 'example.com/cleanup'", (value) =>
+      FINALIZER_NAME.test(String(value)),
+    );
+    checkOptions(`controller "${name}": finalizer`, options.finalizer, {
+      name: option.required(qualified),
+      cleanup: option.required(option.function),
+    });
+  }
+  return name;
+}
+
+function wire(
+  resource: Resource,
+  options: ControllerOptions<KubeObject>,
+  name: string,
+  fieldManager: string,
+  { cache, recorder }: ControllerHost,
+): Wiring {
+  const { namespaces, labelSelector, fieldSelector, onFailure } = options;
+  const declared = linkSignals();
+  const declare = (kind: Resource, scope?: InformerOptions) =>
+    cache.informer(kind, { ...scope, usedBy: name, onFailure, signal: declared.signal });
+  try {
+    const informer = declare(resource, { namespaces, labelSelector, fieldSelector });
+    const sources = declareSources(resource, options, name, declare as Informers['informer']);
+    const applier = new Applier(
+      fieldManager,
+      (kind, namespace = '') =>
+        sources.find(
+          (source) =>
+            source.owned &&
+            source.resource.plural === kind.plural &&
+            source.resource.apiVersion === kind.apiVersion &&
+            (source.namespaces?.includes(namespace) ?? true),
+        )?.informer,
+    );
+    return { resource, options, informer, sources, applier, recorder };
+  } catch (error) {
+    // A controller that was refused leaves no informer behind.
+    declared.abort();
+    throw error;
+  }
+}
+
+function accessOf({ resource, options, sources }: Wiring): Access[] {
+  const { namespaces, finalizer, onDeleted, labelSelector, fieldSelector } = options;
+  const owned = sources.filter((source) => source.owned);
+  const isCustom = resource.group.includes('.') && !resource.group.endsWith('.k8s.io');
+  const own = (needed: unknown, verb: string, subresource?: string): Access[] =>
+    needed ? [{ resource, subresource, verbs: [verb], namespaces }] : [];
+  return [
+    // A built-in kind's status belongs to its own controller.
+    ...own(resource.status ?? isCustom, 'patch', 'status'),
+    ...own(finalizer, 'patch'),
+    ...own(onDeleted && (labelSelector ?? fieldSelector), 'get'),
+    // Some clusters ask this of whoever sets `blockOwnerDeletion`.
+    ...own(owned.length > 0, 'update', 'finalizers'),
+    ...owned.map((child) => ({ resource: child.resource, verbs: ['create', 'patch'], namespaces: child.namespaces })),
+  ];
+}

@@ -1,0 +1,89 @@
+import type { InformerScope } from '@keelson/cache';
+import type { Client, Frozen, KubeObject, ObjectKey, Resource } from '@keelson/client';
+import type { FailurePolicy, Logger, Prerequisite } from '@keelson/lifecycle';
+import type { Apply } from './apply.js';
+import type { Events } from './events.js';
+import type { Requeue } from './result.js';
+import type { StatusWriter } from './status.js';
+
+/** Whether an object that was added or updated is worth a pass. Deletions and resyncs always are. */
+export type Predicate<T> = (object: Frozen<T>, previous: Frozen<T> | undefined) => boolean;
+
+export interface SourceOptions<T> extends InformerScope {
+  readonly filter?: Predicate<T>;
+}
+
+/** A kind whose objects name the reconciled one as their controller. */
+export interface Owned extends SourceOptions<KubeObject> {
+  readonly resource: Resource;
+  readonly metadataOnly?: boolean;
+}
+
+/** Another kind whose changes matter. Make one with `watching`, which types its functions. */
+export interface Watched extends Owned {
+  map(object: Frozen<KubeObject>): ObjectKey | readonly ObjectKey[] | undefined;
+}
+
+export interface BaseContext {
+  /** In a term, it stops writing when the term ends. Its field manager is the controller's. */
+  readonly client: Client;
+  /** In a pass, it aborts at the timeout, when the Lease is lost, and when a drain overruns. */
+  readonly signal: AbortSignal;
+  readonly log: Logger;
+}
+
+export interface ReconcileContext<T> extends BaseContext {
+  readonly apply: Apply;
+  readonly status: StatusWriter<T>;
+  readonly events: Events;
+}
+
+type Outcome = Requeue | void | Promise<Requeue | undefined | void>;
+
+/** `Extra` is what the controller's group adds to each context, such as the `term`. */
+export interface ControllerOptions<T, Extra = object> extends SourceOptions<T> {
+  /** @defaultValue the resource's plural */
+  readonly name?: string;
+  /** Never runs twice at once for one object. A throw is retried with back-off, from 5 ms to 1,000 s. */
+  reconcile(object: Frozen<T>, context: ReconcileContext<T> & Extra): Outcome;
+  /**
+   * Added before an object's first reconcile. Once the object is being deleted, `cleanup` runs in place of `reconcile`,
+   * and the finalizer is removed when it returns nothing.
+   */
+  readonly finalizer?: {
+    /** Qualified, such as `example.com/cleanup`. */
+    readonly name: string;
+    cleanup(object: Frozen<T>, context: ReconcileContext<T> & Extra): Outcome;
+  };
+  /** Hears of an object that is gone, and is retried like a reconcile. It misses deletions while the controller is down. */
+  onDeleted?(object: Frozen<T>, context: BaseContext & Extra): void | Promise<void>;
+  readonly owns?: readonly (Resource | Owned)[];
+  readonly watches?: readonly Watched[];
+  /** Informers that it reads without watching them, or runnables that must be ready first. */
+  readonly needs?: readonly Prerequisite[];
+  /** Awaited before the first reconcile, each time the controller starts. Its error follows `onFailure`. */
+  preflight?(context: BaseContext & Extra): unknown;
+  /** @defaultValue 1 */
+  readonly concurrency?: number;
+  /** Reconciles every object at this period. @defaultValue never */
+  readonly resyncMs?: number;
+  /** Aborts a pass's signal, and gives its place to another object. @defaultValue 300_000 */
+  readonly timeoutMs?: number;
+  /** @defaultValue the group's and the cache's */
+  readonly onFailure?: FailurePolicy;
+}
+
+/** `watches: [watching(Secret, (secret) => keysOfThoseThatUse(secret))]`. On an update, both versions are mapped. */
+export function watching<T extends KubeObject>(
+  resource: Resource<T>,
+  map: (object: Frozen<T>) => ObjectKey | readonly ObjectKey[] | undefined,
+  options: SourceOptions<T> & { readonly metadataOnly?: boolean } = {},
+): Watched {
+  return { ...options, resource, map } as Watched;
+}
+
+/** Lets through new objects and changes to the spec, but not those to status, labels or annotations. */
+export function generationChanged(object: Frozen<KubeObject>, previous: Frozen<KubeObject> | undefined): boolean {
+  const { generation } = object.metadata;
+  return generation === undefined || generation !== previous?.metadata.generation;
+}
