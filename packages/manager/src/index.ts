@@ -1,1 +1,77 @@
-export {};
+export { createManager } from './create-manager.js';
+export type { ControllerHandle, Manager } from './manager.js';
+export type { LeaderElectionOptions, ManagerOptions } from './options.js';
+export type { Checkpoints } from './checkpoints.js';
+
+export type { Index, Informer, InformerEvent } from '@keelson/cache';
+export {
+  AlreadyExistsError,
+  ApiError,
+  ConflictError,
+  defineResource,
+  ForbiddenError,
+  isOutage,
+  NotFoundError,
+  wasRefused,
+  type Access,
+  type Client,
+  type Condition,
+  type Draft,
+  type Frozen,
+  type KubeObject,
+  type ObjectKey,
+  type ObjectOf,
+  type Resource,
+} from '@keelson/client';
+export {
+  ClusterRole,
+  ClusterRoleBinding,
+  ConfigMap,
+  CronJob,
+  CustomResourceDefinition,
+  DaemonSet,
+  Deployment,
+  EndpointSlice,
+  Ingress,
+  Job,
+  KubeEvent,
+  Lease,
+  MutatingWebhookConfiguration,
+  Namespace,
+  NetworkPolicy,
+  Node,
+  PersistentVolume,
+  PersistentVolumeClaim,
+  Pod,
+  PodDisruptionBudget,
+  ReplicaSet,
+  Role,
+  RoleBinding,
+  Secret,
+  SelfSubjectAccessReview,
+  SelfSubjectReview,
+  Service,
+  ServiceAccount,
+  StatefulSet,
+  ValidatingWebhookConfiguration,
+} from '@keelson/client';
+export {
+  generationChanged,
+  NotOwnedError,
+  requeueAfter,
+  TerminalError,
+  watching,
+  type ReconcileContext,
+} from '@keelson/controller';
+export type { Provided } from '@keelson/hooks';
+export type { Term } from '@keelson/leader-election';
+export {
+  ComponentError,
+  StartError,
+  StopError,
+  type FailurePolicy,
+  type Logger,
+  type Runnable,
+} from '@keelson/lifecycle';
+export { createLogger, type StatusSnapshot } from '@keelson/status';
+export { deny } from '@keelson/webhook';

@@ -1,0 +1,41 @@
+import { isOutage, type Client } from '@keelson/client';
+import type { HooksOptions } from '@keelson/hooks';
+import type { Term } from '@keelson/leader-election';
+
+export interface ReplicaContext {
+  readonly client: Client;
+}
+
+export interface LeaderContext {
+  /** The term's: it stops writing when the term ends. */
+  readonly client: Client;
+  readonly term: Term;
+}
+
+/** The checkpoints, in order, and what their hooks get on top of a signal and a log. */
+export interface Checkpoints {
+  /** No informer has started, and hooks may declare more. */
+  beforeCacheSync: ReplicaContext;
+  /** The cache is full, and nothing has been admitted or reconciled. */
+  afterCacheSync: ReplicaContext;
+  /** The Lease is won. */
+  beforeLeaderCacheSync: LeaderContext;
+  /** The cache holds every write of earlier leaders, and nothing has been reconciled in this term. */
+  afterLeaderCacheSync: LeaderContext;
+  /** The term has ended and its work has stopped. `client` is the manager's own, as the term's is dead. */
+  leadershipEnded: ReplicaContext & { readonly term: Term };
+  /** Readiness has dropped, and everything still runs. */
+  beforeShutdown: ReplicaContext;
+  /** Everything has stopped but the client and the probes. */
+  afterShutdown: ReplicaContext;
+}
+
+export const CHECKPOINTS: HooksOptions<Checkpoints>['checkpoints'] = {
+  beforeCacheSync: {},
+  afterCacheSync: {},
+  beforeLeaderCacheSync: { perTerm: true, isTransient: isOutage },
+  afterLeaderCacheSync: { perTerm: true, isTransient: isOutage },
+  leadershipEnded: { perTerm: true, closing: true, isTransient: isOutage },
+  beforeShutdown: { closing: true },
+  afterShutdown: { closing: true },
+};

@@ -1,0 +1,138 @@
+import type { Informer } from '@keelson/cache';
+import type { Access, Declarations, KubeObject, Resource } from '@keelson/client';
+import { createController, type ControllerOptions } from '@keelson/controller';
+import type { HookOptions } from '@keelson/hooks';
+import { createService, type Prerequisite, type Runnable, type RunnableOptions } from '@keelson/lifecycle';
+import { checkOptions, option } from '@keelson/lifecycle/internal';
+import type { ReplicaContext } from './checkpoints.js';
+import type { ControllerHandle, Manager } from './manager.js';
+import { checkManagerOptions, type ManagerOptions } from './options.js';
+import { createParts, type Parts } from './parts.js';
+import { createSequence } from './sequence.js';
+
+type Placement = { readonly runOn?: 'leader' | 'every-replica' };
+
+const runOnRule = option.oneOf('every-replica', 'leader');
+
+/** Opens no socket, timer or file until `start()` or `run()`. */
+export function createManager(options: ManagerOptions): Manager {
+  checkManagerOptions(options);
+  const parts = createParts(options);
+  const { name, client, cache, hooks, status, recorder, webhooks, telemetry, shutdownGraceMs } = parts;
+  const { onStartFailures } = options;
+  const service = createService({ name, ...createSequence(parts), onStartFailures, shutdownGraceMs, telemetry });
+  const access: Access[] = [];
+
+  function checkAddable(
+    component: string,
+    runOn: Placement['runOn'],
+    needs: readonly Prerequisite[] | undefined,
+  ): void {
+    const { state, components } = status.snapshot();
+    if (['stopping', 'stopped', 'failed'].includes(state))
+      throw new Error(`cannot add "${component}": ${name} is ${state}`);
+    if (components.some((other) => other.name === component)) {
+      throw new Error(`a component named "${component}" has already been added: give this one another name`);
+    }
+    if (runOn === 'every-replica') refuseLeaderInformers(`"${component}"`, needs);
+  }
+
+  function add(runnable: Runnable<ReplicaContext>, given: RunnableOptions & Placement): Prerequisite {
+    const { runOn, ...rest } = given ?? {};
+    checkOptions(`runnable "${runnable?.name}"`, { runOn }, { runOn: option.required(runOnRule) });
+    checkAddable(runnable?.name, runOn, rest.needs);
+    return (runOn === 'leader' ? parts.leaderWork : parts.replicaRunnables).add(runnable, rest);
+  }
+
+  function controller(
+    resource: Resource,
+    given: ControllerOptions<KubeObject> & Placement & Pick<RunnableOptions, 'critical'>,
+  ): ControllerHandle {
+    const { runOn = 'leader', critical, ...rest } = given ?? {};
+    const component = rest.name ?? resource?.plural;
+    checkOptions(`controller "${component}"`, { runOn, critical }, { runOn: runOnRule, critical: option.boolean });
+    checkAddable(component, runOn, rest.needs);
+    const created = createController(resource, rest, { cache, operator: name, recorder, telemetry });
+    const group = runOn === 'leader' ? parts.leaderWork : parts.replicaControllers;
+    access.push(...created.access());
+    return Object.assign(group.add(created, { onFailure: rest.onFailure, critical }), { trigger: created.trigger });
+  }
+
+  /** A hook that waited for an informer which starts only after it would wait for ever. */
+  function checkNeeds(checkpoint: string, hook: string, given: HookOptions | undefined): HookOptions | undefined {
+    if (checkpoint === 'beforeCacheSync' && given?.needs?.length) {
+      throw new TypeError(`hook "${hook}" can have no needs at beforeCacheSync, where nothing has started`);
+    }
+    if (checkpoint !== 'afterLeaderCacheSync') refuseLeaderInformers(`hook "${hook}" at ${checkpoint}`, given?.needs);
+    return given;
+  }
+
+  function routes(): Manager['webhooks'] {
+    const { state } = status.snapshot();
+    if (state !== 'pending') throw new Error('webhook routes must be declared before the manager starts');
+    return webhooks;
+  }
+
+  return {
+    ...service,
+    client,
+    cache: { informer: cache.informer },
+    hooks: {
+      on: (at, hook, handler, given) => hooks.on(at, hook, handler, checkNeeds(at, hook, given)),
+      provide: (at, hook, handler, given) => hooks.provide(at, hook, handler, checkNeeds(at, hook, given)),
+    },
+    webhooks: {
+      validate: (...route) => routes().validate(...route),
+      mutate: (...route) => routes().mutate(...route),
+      convert: (...route) => routes().convert(...route),
+    },
+    events: { about: recorder.about },
+    status,
+    metrics: parts.metrics,
+    get ports() {
+      return portsOf(parts, options);
+    },
+    add: add as Manager['add'],
+    controller: controller as Manager['controller'],
+    requires: (...more) => void access.push(...more),
+    declarations: () => declarationsOf(parts, options, access),
+  };
+}
+
+function refuseLeaderInformers(dependent: string, needs: readonly Prerequisite[] | undefined): void {
+  const late = Array.from(needs ?? []).find((need) => (need as Partial<Informer>)?.runOn === 'leader');
+  if (late) throw new TypeError(`${dependent} cannot need ${late.name}, which runs only on the leader`);
+}
+
+function portsOf({ probeServer, metricsServer, webhooks }: Parts, options: ManagerOptions): Manager['ports'] {
+  return {
+    probes: probeServer?.port,
+    metrics: options.metrics && (metricsServer ?? probeServer)?.port,
+    webhooks: webhooks.routes().length > 0 ? webhooks.port : undefined,
+  };
+}
+
+function declarationsOf(parts: Parts, options: ManagerOptions, access: readonly Access[]): Declarations {
+  const { name, election, webhooks, shutdownGraceMs } = parts;
+  const ports = portsOf(parts, options);
+  const certificateDirectory = options.webhooks?.certificates?.directory;
+  const webhookAccess = ports.webhooks === undefined ? [] : webhooks.access();
+  return {
+    name,
+    access: [
+      ...parts.cache.access(),
+      ...access,
+      ...parts.recorder.access(),
+      ...parts.elector.access(),
+      ...webhookAccess,
+    ],
+    leaderElection: election && { namespace: election.namespace, fence: election.fence ?? false },
+    probesPort: ports.probes,
+    metricsPort: ports.metrics,
+    webhooks:
+      ports.webhooks === undefined
+        ? undefined
+        : { port: ports.webhooks, routes: webhooks.routes(), certificateDirectory },
+    shutdownGraceMs,
+  };
+}

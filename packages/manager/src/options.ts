@@ -1,0 +1,70 @@
+import type { ClientOptions } from '@keelson/client';
+import type { ElectionOptions } from '@keelson/leader-election';
+import type { FailurePolicy, Logger, ServiceOptions } from '@keelson/lifecycle';
+import { checkOptions, option } from '@keelson/lifecycle/internal';
+import type { WebhookServerOptions } from '@keelson/webhook';
+
+export interface Address {
+  /** 0 picks a free port. */
+  readonly port: number;
+  /** @defaultValue every interface */
+  readonly host?: string;
+}
+
+export interface LeaderElectionOptions extends ElectionOptions {
+  /** Whether losing the Lease leads to another campaign, or stops the manager with an error. @defaultValue 'campaign' */
+  readonly onLoss?: 'campaign' | 'stop';
+}
+
+export interface ManagerOptions {
+  /** Names the Lease, the field managers and the generated manifests. */
+  readonly name: string;
+  /** A path, or a client-node `KubeConfig`. @defaultValue `KUBECONFIG`, then the pod's own account, then the home file */
+  readonly kubeconfig?: ClientOptions['kubeconfig'];
+  /** @defaultValue false */
+  readonly leaderElection?: boolean | LeaderElectionOptions;
+  /** Serves `/healthz`, `/readyz` and `/statusz`. @defaultValue off */
+  readonly probes?: Address;
+  /** Serves `/metrics`. @defaultValue off */
+  readonly metrics?: Address;
+  /** The server runs only if a route is declared. @defaultValue port 9443, with self-managed certificates */
+  readonly webhooks?: Pick<WebhookServerOptions, 'port' | 'host' | 'certificates'>;
+  /** For every runnable, controller, hook and informer that has no policy of its own. @defaultValue 'fail' */
+  readonly onFailure?: FailurePolicy;
+  /** Sees every failure of a start together. Return `'fail'`, or throw, to fail a start that would have gone on. */
+  readonly onStartFailures?: ServiceOptions['onStartFailures'];
+  /** How long a `'fail'` informer keeps trying to sync. @defaultValue 120_000 */
+  readonly cacheSyncTimeoutMs?: number;
+  /** Bounds the whole stop. @defaultValue 25_000 */
+  readonly shutdownGraceMs?: number;
+  /** How long webhooks serve on after readiness drops, while Services catch up. @defaultValue 5_000 */
+  readonly shutdownDelayMs?: number;
+  /** @defaultValue JSON lines on stderr, or readable ones on a terminal */
+  readonly logger?: Logger;
+}
+
+export function checkManagerOptions(options: ManagerOptions): void {
+  const methods = ['debug', 'info', 'warn', 'error', 'child'];
+  checkOptions('createManager', options, {
+    name: option.required(option.text),
+    kubeconfig: option.any,
+    leaderElection: option.rule('true, false or an object', (value) => !option.boolean(value) || !option.object(value)),
+    probes: option.object,
+    metrics: option.object,
+    webhooks: option.object,
+    onFailure: option.policy,
+    onStartFailures: option.function,
+    cacheSyncTimeoutMs: option.duration,
+    shutdownGraceMs: option.duration,
+    shutdownDelayMs: option.delay,
+    logger: option.rule(`a logger with ${methods.join(', ')}`, (value) =>
+      methods.every((name) => name in Object(value)),
+    ),
+  });
+  for (const server of ['probes', 'metrics'] as const) {
+    if (options[server])
+      checkOptions(server, options[server], { port: option.required(option.port), host: option.text });
+  }
+  const { onLoss } = Object(options.leaderElection) as LeaderElectionOptions;
+  checkOptions('leaderElection', { onLoss }, { onLoss: option.oneOf('campaign', 'stop') });
+}
