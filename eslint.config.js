@@ -20,8 +20,14 @@ const floors = {
 const importRules = Object.entries(floors).map(([name, floor]) => {
   const outOfReach = Object.keys(floors).filter((other) => floors[other] >= floor);
   const banned = [
-    { regex: `^@keelson/(${outOfReach.join('|')})(/|$)`, message: `${name} may import only from floors below ${floor}.` },
-    { regex: `^(\\.\\./)+(packages/|apps/|(${Object.keys(floors).join('|')})/)`, message: 'Import a package by its name.' },
+    {
+      regex: `^@keelson/(${outOfReach.join('|')})(/|$)`,
+      message: `${name} may import only from floors below ${floor}.`,
+    },
+    {
+      regex: `^(\\.\\./)+(packages/|apps/|(${Object.keys(floors).join('|')})/)`,
+      message: 'Import a package by its name.',
+    },
     ...(name === 'client' ? [] : [{ regex: '^@kubernetes/client-node', message: 'Only client imports client-node.' }]),
   ];
   return {
@@ -40,11 +46,13 @@ const importRules = Object.entries(floors).map(([name, floor]) => {
 });
 
 export default defineConfig(
-  { ignores: ['**/dist/', '**/.turbo/', '**/coverage/'] },
+  { ignores: ['**/dist/', '**/image/', '**/.turbo/', '**/coverage/'] },
   js.configs.recommended,
   tseslint.configs.recommended,
   {
-    languageOptions: { globals: Object.fromEntries(Object.getOwnPropertyNames(globalThis).map((name) => [name, false])) },
+    languageOptions: {
+      globals: Object.fromEntries(Object.getOwnPropertyNames(globalThis).map((name) => [name, false])),
+    },
     rules: { '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true, argsIgnorePattern: '^_' }] },
   },
   {

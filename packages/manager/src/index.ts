@@ -12,6 +12,7 @@ export {
   ForbiddenError,
   isOutage,
   NotFoundError,
+  ResourceNotServedError,
   wasRefused,
   type Access,
   type Client,
