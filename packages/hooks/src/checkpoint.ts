@@ -1,5 +1,5 @@
 import { backoffDelay, pause, type Scope, type Telemetry, type Verdict } from '@keelson/lifecycle';
-import { applyPolicy, RETRY_BACKOFF } from '@keelson/lifecycle/internal';
+import { applyPolicy, checkOptions, option, RETRY_BACKOFF } from '@keelson/lifecycle/internal';
 import type { ContextFactory, Hook } from './hook.js';
 
 export interface CheckpointOptions {
@@ -23,8 +23,11 @@ export class Checkpoint {
   readonly #hooks: Hook[] = [];
   readonly #telemetry: Telemetry;
   #closed = false;
+  #hasRun = false;
 
   constructor(name: string, options: CheckpointOptions, telemetry: Telemetry) {
+    const rules = { perTerm: option.boolean, closing: option.boolean, isTransient: option.function };
+    checkOptions(`checkpoint "${name}"`, options, rules);
     this.name = name;
     this.options = options;
     this.#telemetry = telemetry;
@@ -43,8 +46,9 @@ export class Checkpoint {
   }
 
   async run(scope: Scope, contextFor: ContextFactory): Promise<Verdict | undefined> {
-    if (this.#closed) throw new Error(`${this.name} will not come again`);
     const { perTerm, closing } = this.options;
+    if (this.#closed || (this.#hasRun && !perTerm)) throw new Error(`${this.name} will not come again`);
+    this.#hasRun = true;
     const checkStop = () => closing || scope.signal.throwIfAborted();
     const stopTiming = this.#time(this.name);
     const hooks = [];

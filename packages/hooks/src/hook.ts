@@ -10,12 +10,19 @@ import {
   type Scope,
   type Telemetry,
 } from '@keelson/lifecycle';
-import { awaitPrerequisites, PROGRESS_LOG_MS, toError, trackComponent } from '@keelson/lifecycle/internal';
+import {
+  abortError,
+  awaitPrerequisites,
+  isAbortOf,
+  PROGRESS_LOG_MS,
+  toError,
+  trackComponent,
+} from '@keelson/lifecycle/internal';
 import { HookError } from './errors.js';
 import type { Period } from './provided.js';
 
 export interface HookContext {
-  /** Aborts when the hook fails or times out, and when a stop begins or its term ends. */
+  /** Aborts when the hook fails or times out, and when a stop begins or its term ends. On the way out, at the overrun. */
   readonly signal: AbortSignal;
   readonly log: Logger;
 }
@@ -37,6 +44,8 @@ interface HookDefinition extends HookOptions {
   readonly checkpoint: string;
   readonly name: string;
   readonly onFailure: FailurePolicy;
+  /** Its term is over already, so nothing would ever let go of a signal that outlasted the handler. */
+  readonly afterTerm: boolean;
   handler(context: HookContext): unknown;
   keep?(term: Period | undefined, value: unknown): void;
 }
@@ -76,12 +85,17 @@ export class Hook {
     try {
       await this.#awaitNeeds(scope.signal);
       await this.#invoke(scope, contextFor);
+      if (this.failures > 0) this.show({ state: 'running' });
       this.failures = 0;
     } catch (thrown) {
+      const { component } = this;
+      const error = new HookError(this.#definition.checkpoint, this.name, toError(thrown));
       if (!scope.signal.aborted) {
         this.failures++;
-        return new HookError(this.#definition.checkpoint, this.name, toError(thrown));
+        return error;
       }
+      const wasAborted = isAbortOf(scope.signal, thrown) || isAbortOf(scope.overrun, thrown);
+      if (!wasAborted) log.warn({ component, err: error }, `${component} failed after it was cut off`);
     } finally {
       cancelProgress();
       settled();
@@ -105,7 +119,7 @@ export class Hook {
   }
 
   async #invoke(scope: Scope, contextFor: ContextFactory): Promise<void> {
-    const { handler, keep, timeoutMs = 60_000 } = this.#definition;
+    const { handler, keep, afterTerm, timeoutMs = 60_000 } = this.#definition;
     const lasting = linkSignals(scope.signal);
     const interrupted = linkSignals(lasting.signal);
     // A stop waits for the handler to return, so that none is left running, until there is no time left.
@@ -126,6 +140,7 @@ export class Hook {
       cancelTimeout();
       abandoned.unlink();
       interrupted.unlink();
+      if (afterTerm) lasting.abort(abortError(`${this.component} has ended`));
     }
   }
 }

@@ -1,4 +1,4 @@
-import type { FailurePolicy, Scope, Telemetry, Verdict } from '@keelson/lifecycle';
+import { StopError, type FailurePolicy, type Scope, type Telemetry, type Verdict } from '@keelson/lifecycle';
 import { checkOptions, option, resolveTelemetry, standaloneScope } from '@keelson/lifecycle/internal';
 import { Checkpoint, type CheckpointOptions } from './checkpoint.js';
 import { Hook, type ContextFactory, type HookContext, type HookOptions } from './hook.js';
@@ -82,7 +82,9 @@ export function createHooks<Contexts extends Record<keyof Contexts, object>>(
       critical: option.boolean,
     });
     const onFailure = given.onFailure ?? options.onFailure ?? 'fail';
-    find(checkpoint).add(new Hook({ ...given, checkpoint, name, handler, onFailure, keep }, telemetry));
+    const found = find(checkpoint);
+    const afterTerm = Boolean(found.options.perTerm && found.options.closing);
+    found.add(new Hook({ ...given, checkpoint, name, handler, onFailure, afterTerm, keep }, telemetry));
   }
 
   return {
@@ -92,10 +94,22 @@ export function createHooks<Contexts extends Record<keyof Contexts, object>>(
       add(checkpoint, name, handler, given, (term, value) => keeper.set(term, value));
       return { get: (term?: Period) => keeper.get(term) } as never;
     },
-    async run(checkpoint, context, scope = standaloneScope(checkpoint)) {
-      return find(checkpoint).run(scope, (typeof context === 'function' ? context : () => context) as ContextFactory);
+    async run(checkpoint, context, scope) {
+      const contextFor = (typeof context === 'function' ? context : () => context) as ContextFactory;
+      return scope ? find(checkpoint).run(scope, contextFor) : runAlone(find(checkpoint), contextFor);
     },
     close: (...names) => names.forEach((name) => find(name).close()),
     settled: async () => void (await Promise.all(checkpoints.flatMap(({ retries }) => retries))),
   };
+}
+
+/** With no service to report to, a fatal failure rejects: on the way out, once every hook has had its turn. */
+async function runAlone(checkpoint: Checkpoint, contextFor: ContextFactory): Promise<Verdict | undefined> {
+  const scope = standaloneScope(checkpoint.name);
+  if (!checkpoint.options.closing) return checkpoint.run(scope, contextFor);
+  const verdicts: Verdict[] = [];
+  await checkpoint.run({ ...scope, report: (verdict) => void verdicts.push(verdict) }, contextFor);
+  const fatal = verdicts.filter(({ action }) => action === 'fail');
+  if (fatal.length > 0) throw new StopError(checkpoint.name, [], fatal);
+  return undefined;
 }

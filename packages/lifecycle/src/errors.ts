@@ -57,6 +57,14 @@ export function abortError(message: string): Error {
   return new DOMException(message, 'AbortError');
 }
 
+/** Whether work that threw this was only obeying the signal. */
+export function isAbortOf(signal: AbortSignal, thrown: unknown): boolean {
+  if (!signal.aborted) return false;
+  return (
+    thrown === signal.reason || causesOf(thrown).some((cause) => cause === signal.reason || cause.name === 'AbortError')
+  );
+}
+
 /** The error and its causes, outermost first. */
 export function causesOf(thrown: unknown): Error[] {
   const chain: Error[] = [];

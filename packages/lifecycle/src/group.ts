@@ -51,6 +51,12 @@ export function createGroup<Context = object>(groupOptions: GroupOptions = {}): 
         { name, run },
         { name: option.required(option.text), run: option.required(option.function) },
       );
+      const { needs, once, details } = runnable;
+      checkOptions(
+        `runnable "${name}"`,
+        { needs, once, details },
+        { needs: option.prerequisites, once: option.boolean, details: option.function },
+      );
       checkOptions(`runnable "${name}"`, options, {
         onFailure: option.policy,
         critical: option.boolean,

@@ -1,6 +1,6 @@
 // What Keelson's own packages share. They are versioned together, so this entry point is no part of the public API.
 export { defer, type Deferred } from './deferred.js';
-export { abortError, causesOf, toError } from './errors.js';
+export { abortError, causesOf, isAbortOf, toError } from './errors.js';
 export { checkOptions, option, type OptionRule } from './options.js';
 export { createLogLimit } from './log-limit.js';
 export { applyPolicy } from './policy.js';

@@ -20,6 +20,8 @@ export interface Prerequisite {
 export interface Dependent {
   readonly component: string;
   readonly policy: FailurePolicy;
+  /** The dependent's own count, for a prerequisite that will never be ready and so counts no more. @defaultValue 1 */
+  readonly attempt?: number;
   /** Each setback that the dependent sits out. `verdict` is absent while `'fail'` is still being patient. */
   onSetback(error: Error, verdict: Verdict | undefined): void;
 }
@@ -31,7 +33,7 @@ export interface Dependent {
 export async function awaitPrerequisites(
   prerequisites: readonly Prerequisite[],
   signal: AbortSignal,
-  { component, policy, onSetback }: Dependent,
+  { component, policy, attempt = 1, onSetback }: Dependent,
 ): Promise<Verdict | undefined> {
   const waiting = linkSignals(signal);
   let final: Verdict | undefined;
@@ -48,7 +50,7 @@ export async function awaitPrerequisites(
     return final;
   } catch (thrown) {
     signal.throwIfAborted();
-    return final ?? applyPolicy(policy, { component, error: toError(thrown), attempt: 1 });
+    return final ?? applyPolicy(policy, { component, error: toError(thrown), attempt });
   } finally {
     waiting.abort();
   }

@@ -1,3 +1,4 @@
+import { MAX_TIMER_MS } from './clock.js';
 import { defer } from './deferred.js';
 import { abortError, ComponentError, StartError, StopError, toError, type Failure } from './errors.js';
 import { checkOptions, option } from './options.js';
@@ -11,7 +12,7 @@ export interface ServiceOptions {
   readonly name: string;
   /** The start-up sequence, top to bottom. It must give up when the scope's signal aborts. */
   start(scope: Scope): Promise<void>;
-  /** The stop sequence. It runs once, however far `start` got. */
+  /** The stop sequence. It runs once, however far `start` got, and even if that was never called. */
   stop(scope: StopScope): Promise<void>;
   /** Sees every failure of a start together. Return `'fail'`, or throw, to fail a start that would have gone on. */
   onStartFailures?(failures: readonly Failure[]): 'fail' | 'continue' | void | Promise<'fail' | 'continue' | void>;
@@ -53,6 +54,7 @@ export function createService(options: ServiceOptions): Service {
   let phase: 'new' | 'starting' | 'up' = 'new';
   let stoppedByFailure = false;
   let stopCalled = false;
+  let stopBegun = false;
   stopped.promise.catch(ignore);
 
   const scope: Scope = {
@@ -63,13 +65,15 @@ export function createService(options: ServiceOptions): Service {
       if (phase === 'starting') startFailures.set(component, { component, error });
       if (action !== 'fail') return;
       if (!fatal.some((failure) => failure.component === component)) fatal.push({ component, error });
-      stoppedByFailure ||= !stopping.signal.aborted;
+      stoppedByFailure ||= !stopBegun;
       beginStop();
     },
   };
 
   function beginStop(): void {
-    if (stopping.signal.aborted) return;
+    // Not the signal: whoever hears of the new state may call stop() before that has aborted.
+    if (stopBegun) return;
+    stopBegun = true;
     budget.begin();
     status.service({ state: 'stopping' });
     stopping.abort(abortError(`${name} is stopping`));
@@ -100,18 +104,23 @@ export function createService(options: ServiceOptions): Service {
   }
 
   async function live(): Promise<void> {
+    // Waiting on a signal holds no handle, so Node could otherwise exit under a running service, with no stop at all.
+    const keepAlive = setInterval(ignore, MAX_TIMER_MS);
     status.service({ state: 'starting' });
     // Not at once: the sequence may call stop(), which must find this life under way.
-    const startingUp = Promise.resolve().then(startUp);
+    await shutDown(Promise.resolve().then(startUp));
+    clearInterval(keepAlive);
+    conclude();
+  }
+
+  async function shutDown(startingUp: Promise<void>): Promise<void> {
     await whenAborted(stopping.signal);
     const stopScope = budget.scope(scope);
     await stopScope.finish('start-up', startingUp);
-    try {
-      await options.stop(stopScope);
-    } catch (thrown) {
-      scope.report({ component: name, error: toError(thrown), action: 'fail' });
-    }
-    conclude();
+    const sequence = Promise.resolve(stopScope)
+      .then((given) => options.stop(given))
+      .then(ignore, (thrown) => scope.report({ component: name, error: toError(thrown), action: 'fail' }));
+    await budget.bound(name, sequence);
   }
 
   function causeOfStop(): Error | undefined {
@@ -125,8 +134,8 @@ export function createService(options: ServiceOptions): Service {
     budget.end();
     const cause = causeOfStop();
     const failures = cause ? [] : fatal;
-    const unclean = budget.unsettled.size + failures.length > 0;
-    const stopError = unclean ? new StopError(name, [...budget.unsettled], failures) : undefined;
+    const unclean = budget.unsettled.length + failures.length > 0;
+    const stopError = unclean ? new StopError(name, budget.unsettled, failures) : undefined;
     const error = cause ?? stopError;
     status.service(error ? { state: 'failed', error } : { state: 'stopped' });
     if (cause && stopError) log.error({ err: stopError }, `${name} did not stop cleanly`);
@@ -143,7 +152,7 @@ export function createService(options: ServiceOptions): Service {
 
   function start(): Promise<void> {
     if (phase === 'new') {
-      if (stopping.signal.aborted) return Promise.reject(abortError(`${name} was stopped before it started`));
+      if (stopBegun) return Promise.reject(abortError(`${name} was stopped before it started`));
       phase = 'starting';
       void live();
     } else if (phase === 'up' && stopping.signal.aborted) {
@@ -156,7 +165,7 @@ export function createService(options: ServiceOptions): Service {
     const neverStarted = phase === 'new' && !stopCalled;
     stopCalled = true;
     beginStop();
-    if (neverStarted) conclude();
+    if (neverStarted) void shutDown(Promise.resolve()).then(conclude);
     return stopped.promise.then();
   }
 

@@ -15,11 +15,12 @@ export interface StopScope extends Scope {
 
 /** One grace period, split into the drain and a short reserve in which to close what is left. */
 export class ShutdownBudget {
-  readonly unsettled = new Set<string>();
   readonly #overrun = new AbortController();
   readonly #deadline = new AbortController();
   readonly #busy = new Set<() => string>();
-  readonly #steps = new Set<() => void>();
+  readonly #steps = new Set<{ readonly name: string }>();
+  /** By their source, so that each is named once, as it was when first caught. */
+  readonly #culprits = new Map<unknown, string>();
   readonly #graceMs: number;
   readonly #reserveMs: number;
   readonly #clock: Clock;
@@ -33,6 +34,10 @@ export class ShutdownBudget {
 
   get overrun(): AbortSignal {
     return this.#overrun.signal;
+  }
+
+  get unsettled(): string[] {
+    return [...new Set(this.#culprits.values())];
   }
 
   busy(describe: () => string): () => void {
@@ -51,7 +56,7 @@ export class ShutdownBudget {
       this.#deadline.abort(abortError('the grace period is over')),
     );
     // Names are taken first: the abort may well make their owners return.
-    for (const blame of this.#steps) blame();
+    for (const { name } of this.#steps) this.#blame(name);
     this.#overrun.abort(abortError('the drain ran out of time'));
   }
 
@@ -63,11 +68,7 @@ export class ShutdownBudget {
 
   scope(base: Scope): StopScope {
     const finish = async (name: string, step: Promise<unknown>) => {
-      const blame = () => {
-        for (const culprit of this.#busy.size > 0 ? [...this.#busy].map((describe) => describe()) : [name]) {
-          this.unsettled.add(culprit);
-        }
-      };
+      const waiting = { name };
       const ended = defer<boolean>();
       step.then(
         () => ended.resolve(true),
@@ -83,12 +84,29 @@ export class ShutdownBudget {
         onAbort(this.overrun, () => (cancelAllowance = this.#clock.setTimer(this.#reserveMs / 3, giveUp))),
         onAbort(this.#deadline.signal, giveUp),
       ];
-      this.#steps.add(blame);
-      if (!(await ended.promise) && this.unsettled.size === 0) blame();
-      this.#steps.delete(blame);
+      this.#steps.add(waiting);
+      if (!(await ended.promise)) this.#blame(name);
+      this.#steps.delete(waiting);
       cancelAllowance();
       undos.forEach((undo) => undo());
     };
     return { ...base, signal: this.#deadline.signal, finish };
+  }
+
+  /** Waits for the whole stop sequence, though only until the deadline. */
+  async bound(name: string, sequence: Promise<void>): Promise<void> {
+    const late = defer<boolean>();
+    let cancel = () => {};
+    // One more turn, in which a sequence that waits only through `finish` runs to its end.
+    const unlisten = onAbort(this.#deadline.signal, () => (cancel = this.#clock.setTimer(0, () => late.resolve(true))));
+    if (await Promise.race([sequence, late.promise])) this.#blame(name);
+    unlisten();
+    cancel();
+  }
+
+  /** A step is named only if nothing else is: after an overrun, it may simply have had no time. */
+  #blame(step: string): void {
+    for (const describe of this.#busy) if (!this.#culprits.has(describe)) this.#culprits.set(describe, describe());
+    if (this.#culprits.size === 0) this.#culprits.set(step, step);
   }
 }

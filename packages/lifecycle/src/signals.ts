@@ -8,8 +8,10 @@ export function onAbort(signal: AbortSignal, callback: () => void): () => void {
   }
   // One listener per request or reconcile in flight is no leak, though Node warns from the eleventh.
   setMaxListeners(Infinity, signal);
-  signal.addEventListener('abort', callback, { once: true });
-  return () => signal.removeEventListener('abort', callback);
+  // Wrapped, or two subscriptions of one callback would be one, and either undo would end both.
+  const listener = () => callback();
+  signal.addEventListener('abort', listener, { once: true });
+  return () => signal.removeEventListener('abort', listener);
 }
 
 export interface LinkedSignal {

@@ -1,7 +1,7 @@
 import { backoffDelay, type Backoff } from './backoff.js';
 import { pause } from './clock.js';
 import { defer } from './deferred.js';
-import { abortError, causesOf, toError } from './errors.js';
+import { abortError, isAbortOf, toError } from './errors.js';
 import { applyPolicy, type FailurePolicy, type Verdict } from './policy.js';
 import { awaitPrerequisites, type Prerequisite, type Setback } from './prerequisite.js';
 import { Readiness } from './readiness.js';
@@ -89,7 +89,7 @@ export class Supervisor<Context> implements Prerequisite {
     const run = this.#run;
     if (run) {
       const settled = run.scope.busy(() => this.#describe());
-      this.#reporter.set({ state: 'stopping' });
+      if (!this.#failed) this.#reporter.set({ state: 'stopping' });
       run.drain.abort(abortError(`${this.name} is stopping`));
       await this.#ended.finally(settled);
     }
@@ -126,6 +126,7 @@ export class Supervisor<Context> implements Prerequisite {
       const unmet = await awaitPrerequisites(this.needs, signal, {
         component: this.name,
         policy: this.#policy,
+        attempt: this.#attempt + 1,
         onSetback: (error, verdict) =>
           verdict ? this.#record(run, verdict) : this.#reporter.set({ state: 'retrying', error }),
       });
@@ -136,10 +137,8 @@ export class Supervisor<Context> implements Prerequisite {
       ready();
       return undefined;
     } catch (thrown) {
+      if (isAbortOf(signal, thrown)) return undefined;
       const error = toError(thrown);
-      if (signal.aborted && causesOf(error).some((cause) => cause === signal.reason || cause.name === 'AbortError')) {
-        return undefined;
-      }
       if (overrun.aborted) {
         // Whatever cut it off is the failure, and has been reported by whoever did.
         log.warn({ component: this.name, err: error }, `${this.name} threw after it was cut off`);
@@ -167,7 +166,12 @@ export class Supervisor<Context> implements Prerequisite {
   }
 
   #describe(): string {
-    const keys = this.#runnable.details?.().active?.map(({ key }) => key) ?? [];
-    return keys.length > 0 ? `${this.name} (working on ${keys.join(', ')})` : this.name;
+    try {
+      const keys = this.#runnable.details?.().active?.map(({ key }) => key) ?? [];
+      return keys.length > 0 ? `${this.name} (working on ${keys.join(', ')})` : this.name;
+    } catch {
+      // This is called from timers, where a throw would end the process. The status shows the error.
+      return this.name;
+    }
   }
 }
