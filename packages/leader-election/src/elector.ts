@@ -1,6 +1,8 @@
 import type { Access } from '@keelson/client';
 import type { Term } from './term.js';
 
+export const ALREADY_CAMPAIGNING = 'this elector is campaigning or leading already: release its tenure first';
+
 export interface ReleaseOptions {
   /** JSON for the next leader, who gets it only if nobody else leads in between. Over 32 KiB, it is left out. */
   readonly hint?: unknown;
@@ -11,13 +13,13 @@ export interface ReleaseOptions {
 /** What winning a campaign gives: the term to hand to the work, and the means to end it. */
 export interface Tenure extends AsyncDisposable {
   readonly term: Term;
-  /** When the Lease was known to be won, by the elector's clock. Absent when there is no election. */
+  /** When the Lease was known to be won, by the elector's clock. Absent in the first term without an election. */
   readonly wonAt?: number;
   /** What the previous leader passed to `release`. */
   readonly hint?: unknown;
   /** Ends the term, and goes on renewing the Lease: nobody else can start while the work winds down. */
   end(): void;
-  /** Ends the term and frees the Lease. Call it, after a loss too, once the work has settled. It never rejects. */
+  /** Ends the term and frees the Lease, unless it was lost. Call it either way, once the work has settled. It never rejects. */
   release(options?: ReleaseOptions): Promise<void>;
   /** Ends the term and lets the Lease run out, for when the work could not be stopped. */
   abandon(): void;
@@ -27,6 +29,6 @@ export interface Elector {
   readonly identity: string;
   /** Resolves when this replica leads. It tries for ever, with any trouble in the status, and rejects only on abort. */
   campaign(signal: AbortSignal): Promise<Tenure>;
-  /** The rights that it needs. */
+  /** The rights that it needs on the Lease. The fence needs more, which depend on the account that it runs as. */
   access(): Access[];
 }

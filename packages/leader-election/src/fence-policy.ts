@@ -1,4 +1,6 @@
 import type { ObjectKey } from '@keelson/client';
+import { checkOptions, option } from '@keelson/lifecycle/internal';
+import { dnsName } from './options.js';
 
 /** The keys under which a fenced write names its Lease and its term. Installed policies read them, so they are fixed. */
 export const FENCE_EXTRAS = { lease: 'keelson.dev/lease', term: 'keelson.dev/term' } as const;
@@ -14,6 +16,11 @@ export interface FenceManifest {
 
 /** The ValidatingAdmissionPolicy, and its binding, that refuse writes from the past terms of one Lease. */
 export function fencePolicy({ namespace, name }: Required<ObjectKey>): FenceManifest[] {
+  checkOptions(
+    'fencePolicy',
+    { namespace, name },
+    { namespace: option.required(dnsName), name: option.required(dnsName) },
+  );
   const apiVersion = 'admissionregistration.k8s.io/v1';
   const metadata = { name: `${name}.${namespace}.fence.keelson.dev` };
   const extra = 'request.userInfo.extra';

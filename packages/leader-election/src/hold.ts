@@ -3,11 +3,9 @@ import { pause, type Clock } from '@keelson/lifecycle';
 import { toError } from '@keelson/lifecycle/internal';
 import type { Win } from './acquire.js';
 import type { LeaseView } from './lease-view.js';
-import { holderOf, released, renewed, transitionsOf } from './record.js';
+import { holderOf, renewed, transitionsOf } from './record.js';
 import type { Mandate } from './term.js';
 import type { Timings } from './timings.js';
-
-const RELEASE_TRIES = 4;
 
 export interface Holding {
   readonly view: LeaseView;
@@ -23,8 +21,11 @@ export async function keepRenewing(holding: Holding, signal: AbortSignal, onProg
   const { retryPeriodMs, renewDeadlineMs } = timings;
   const lost = () => !isStillOurs(view.lease, win.lease) || mandate.term.reason === 'expired';
   view.onChange = () => {
-    if (!view.lease) mandate.end('deleted', 'the Lease was deleted');
-    else if (!isStillOurs(view.lease, win.lease)) mandate.end('usurped', `the Lease went to "${holderOf(view.lease)}"`);
+    const holder = holderOf(view.lease);
+    if (view.lease?.metadata.uid !== win.lease.metadata.uid) mandate.end('deleted', 'the Lease was deleted');
+    else if (!isStillOurs(view.lease, win.lease)) {
+      mandate.end('usurped', holder ? `the Lease went to "${holder}"` : 'someone else freed the Lease');
+    }
   };
   mandate.extend(win.sentAt + renewDeadlineMs);
   view.onChange();
@@ -58,16 +59,4 @@ function isStillOurs(lease: Lease | undefined, won: Lease): boolean {
     holderOf(lease) === holderOf(won) &&
     transitionsOf(lease) === transitionsOf(won)
   );
-}
-
-/** Frees the Lease if it is in this replica's name, and leaves it alone otherwise. */
-export async function release(view: LeaseView, identity: string, hint: unknown, signal: AbortSignal): Promise<void> {
-  for (let tries = 1; view.lease && holderOf(view.lease) === identity; tries++) {
-    try {
-      await view.write(released(view.lease, hint), signal);
-    } catch (error) {
-      if (!(error instanceof ConflictError) || tries === RELEASE_TRIES) throw error;
-      await view.read(signal);
-    }
-  }
 }

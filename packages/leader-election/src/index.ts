@@ -1,4 +1,5 @@
-export { createElector, type ElectionOptions, type ElectorOptions } from './lease-elector.js';
+export { createElector } from './lease-elector.js';
+export type { ElectionOptions, ElectorOptions } from './options.js';
 export { createSoleElector, type SoleElectorOptions } from './sole-elector.js';
 export type { Elector, ReleaseOptions, Tenure } from './elector.js';
 export { TermEndedError, type Term, type TermEndReason } from './term.js';

@@ -1,9 +1,12 @@
-import { ExpiredError, Lease, type Client, type Draft, type ObjectKey } from '@keelson/client';
+import { ExpiredError, ForbiddenError, Lease, type Client, type Draft, type ObjectKey } from '@keelson/client';
 import { hasReached } from '@keelson/client/internal';
 import { abortable, pause, type Telemetry } from '@keelson/lifecycle';
 import { defer } from '@keelson/lifecycle/internal';
 import { holderOf, transitionsOf } from './record.js';
 import type { Timings } from './timings.js';
+
+/** A right that is missing is seldom granted soon, and each refusal lands in the audit log. */
+const FORBIDDEN_PAUSE_MS = 60_000;
 
 /** The latest that this replica has heard of the Lease, from replies and from a watch, and when it heard it. */
 export class LeaseView {
@@ -30,6 +33,10 @@ export class LeaseView {
     this.#telemetry = telemetry;
   }
 
+  get timeoutMs(): number {
+    return this.#timings.requestTimeoutMs;
+  }
+
   read(signal: AbortSignal): Promise<Lease | undefined> {
     return this.#ask((timeoutMs) => this.#client.find(Lease, this.key, { signal, timeoutMs }));
   }
@@ -50,7 +57,7 @@ export class LeaseView {
     await abortable(this.#seen.promise, signal).catch(() => {});
     let warned = false;
     while (!signal.aborted) {
-      const startedAt = clock.now();
+      let nextAt = clock.now() + this.#timings.retryPeriodMs;
       try {
         for await (const event of this.#client.watch(Lease, { ...options, resourceVersion: this.#version, onOpen })) {
           if (event.type === 'BOOKMARK' || hasReached(this.#version, event.object.metadata.resourceVersion)) continue;
@@ -62,28 +69,30 @@ export class LeaseView {
         const expected = signal.aborted || err instanceof ExpiredError;
         if (!expected && !warned) log.warn({ err }, 'cannot watch the Lease, so polling it');
         warned ||= !expected;
+        if (err instanceof ForbiddenError) nextAt += FORBIDDEN_PAUSE_MS;
       }
       this.watching = false;
       this.onChange();
-      await pause(startedAt + this.#timings.retryPeriodMs - clock.now(), signal, clock);
+      await pause(nextAt - clock.now(), signal, clock);
     }
   }
 
   /** A reply is the truth, even one with a lower version after a restore, unless the watch has overtaken it. */
   async #ask<T extends Lease | undefined>(request: (timeoutMs: number) => Promise<T>): Promise<T> {
     const events = this.#events;
-    const lease = await request(this.#timings.requestTimeoutMs);
+    const lease = await request(this.timeoutMs);
     const version = lease?.metadata.resourceVersion ?? this.#version;
     if (events === this.#events || !hasReached(this.#version, version)) this.#accept(lease, version);
     return lease;
   }
 
   #accept(lease: Lease | undefined, version: string): void {
-    // A Lease that vanishes keeps its expiry: its holder may not have noticed yet.
-    if (lease && JSON.stringify(lease.spec) !== JSON.stringify(this.lease?.spec)) {
-      const durationMs = (lease.spec?.leaseDurationSeconds ?? 0) * 1_000 || this.#timings.leaseDurationMs;
-      this.expiresAt = holderOf(lease) ? this.#telemetry.clock.now() + durationMs : -Infinity;
-      this.highestTerm = Math.max(this.highestTerm, transitionsOf(lease));
+    // A Lease that vanishes is waited out in full: its holder may have just renewed it, and not have noticed yet.
+    const record = lease ?? this.lease;
+    if (record && JSON.stringify(lease?.spec) !== JSON.stringify(this.lease?.spec)) {
+      const durationMs = (record.spec?.leaseDurationSeconds ?? 0) * 1_000 || this.#timings.leaseDurationMs;
+      this.expiresAt = holderOf(record) ? this.#telemetry.clock.now() + durationMs : -Infinity;
+      this.highestTerm = Math.max(this.highestTerm, transitionsOf(record));
     }
     if (lease) this.#seen.resolve();
     this.lease = lease;

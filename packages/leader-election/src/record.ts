@@ -2,7 +2,7 @@ import type { Draft, Lease, ObjectKey } from '@keelson/client';
 
 /** Holds `{ "term": number, "hint": … }`. client-go keeps annotations that it does not know, hence the term. */
 const HINT_ANNOTATION = 'keelson.dev/handover';
-const MAX_HINT_LENGTH = 32 * 1024;
+const MAX_HINT_BYTES = 32 * 1024;
 
 export const holderOf = (lease: Lease | undefined): string => lease?.spec?.holderIdentity ?? '';
 export const transitionsOf = (lease: Lease): number => lease.spec?.leaseTransitions ?? 0;
@@ -36,17 +36,20 @@ export function renewed(lease: Lease): Lease {
   return { ...lease, spec: { ...lease.spec, renewTime: microTime() } };
 }
 
-/** As client-go releases, with the hint if it fits. */
-export function released(lease: Lease, hint: unknown): Lease {
+/** As client-go releases. */
+export function released(lease: Lease): Lease {
   const now = microTime();
+  const spec = { ...lease.spec, holderIdentity: '', leaseDurationSeconds: 1, acquireTime: now, renewTime: now };
+  return { ...lease, spec };
+}
+
+/** Throws if the hint is not JSON, or is too long. */
+export function withHint(lease: Lease, hint: unknown): Lease {
   const note = JSON.stringify({ term: transitionsOf(lease), hint });
-  const annotations = { ...lease.metadata.annotations };
-  if (hint !== undefined && note.length <= MAX_HINT_LENGTH) annotations[HINT_ANNOTATION] = note;
-  return {
-    ...lease,
-    metadata: { ...lease.metadata, annotations },
-    spec: { ...lease.spec, holderIdentity: '', leaseDurationSeconds: 1, acquireTime: now, renewTime: now },
-  };
+  const bytes = Buffer.byteLength(note);
+  if (bytes > MAX_HINT_BYTES) throw new RangeError(`the hint takes ${bytes} bytes, and ${MAX_HINT_BYTES} are allowed`);
+  const annotations = { ...lease.metadata.annotations, [HINT_ANNOTATION]: note };
+  return { ...lease, metadata: { ...lease.metadata, annotations } };
 }
 
 /** Only what the very last leader left as it released. Having no hint is always safe. */

@@ -1,7 +1,7 @@
 import type { Client } from '@keelson/client';
 import { backoffDelay, pause, type Telemetry } from '@keelson/lifecycle';
 import { checkOptions, option, resolveTelemetry, RETRY_BACKOFF } from '@keelson/lifecycle/internal';
-import type { Elector, ReleaseOptions } from './elector.js';
+import { ALREADY_CAMPAIGNING, type Elector, type ReleaseOptions } from './elector.js';
 import { defaultIdentity, Standing } from './standing.js';
 import { Mandate } from './term.js';
 
@@ -21,22 +21,34 @@ export function createSoleElector(options: SoleElectorOptions): Elector {
   const telemetry = resolveTelemetry(options.telemetry);
   const identity = defaultIdentity();
   const standing = new Standing(options.name, identity, telemetry);
+  const { clock } = telemetry;
   let terms = 0;
   let falseStarts = 0;
+  let busy = false;
   return {
     identity,
     access: () => [],
     async campaign(signal) {
-      if (falseStarts > 0) await pause(backoffDelay(RETRY_BACKOFF, falseStarts), signal, telemetry.clock);
+      if (busy) throw new Error(ALREADY_CAMPAIGNING);
+      busy = true;
+      if (falseStarts > 0) await pause(backoffDelay(RETRY_BACKOFF, falseStarts), signal, clock);
+      busy = !signal.aborted;
       signal.throwIfAborted();
-      const mandate = new Mandate(terms++, options.client, telemetry.clock);
+      // A later term has a predecessor like any other, whose last writes may have had no answer.
+      const wonAt = terms > 0 ? clock.now() : undefined;
+      const mandate = new Mandate(terms++, options.client, clock);
       const end = () => mandate.end('stopped', 'this replica stopped leading');
+      let released = false;
       const release = async ({ standAside }: ReleaseOptions = {}) => {
+        if (released) return;
+        released = true;
         falseStarts = standAside ? falseStarts + 1 : 0;
         end();
+        busy = false;
       };
       standing.lead(mandate.term);
-      return { term: mandate.term, end, abandon: end, release, [Symbol.asyncDispose]: () => release() };
+      const abandon = () => void release();
+      return { term: mandate.term, wonAt, end, abandon, release, [Symbol.asyncDispose]: () => release() };
     },
   };
 }
