@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
-import type { Informer } from '@keelson/cache';
-import type { Client, Draft, Frozen, KubeObject, OwnerReference, Resource } from '@keelson/client';
+import { ConflictError, type Client, type Draft, type Frozen, type KubeObject, type Resource } from '@keelson/client';
 import { formatKey } from '@keelson/client/internal';
-import { isFields } from './merge.js';
-import type { Subject } from './subject.js';
+import { completeChild, controllerOf, refersTo, type Child } from './child.js';
+import { digest, Settled } from './settled.js';
+import type { Source } from './sources.js';
+import { GoneError, type Subject } from './subject.js';
 
 /**
  * Makes a child of the reconciled object by server-side apply, named after it unless given a name. Fields that are left
@@ -23,93 +23,86 @@ export class NotOwnedError extends Error {
   override readonly name = 'NotOwnedError';
 }
 
-const digest = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, 16);
+export interface ApplyRequest {
+  readonly subject: Subject;
+  readonly client: Client;
+  readonly resource: Resource;
+  readonly adopt: boolean;
+  readonly step: 'reconcile' | 'cleanup';
+}
 
-/** Applies children for one controller. `informers` are those of the kinds that it owns. */
+/** No object has this version, and the server ignores it when it creates one. So an apply with it can only create. */
+const ABSENT = '1';
+const COLLECTOR_FINALIZERS = ['foregroundDeletion', 'orphan'];
+
+/** Applies children for one controller. */
 export class Applier {
   /** Holds a digest of which fields were applied, so that the dropping of one is noticed. No value goes into it. */
   readonly #annotation: string;
-  readonly #informerFor: (resource: Resource, namespace: string | undefined) => Informer | undefined;
-  /** For children that the server stores in other words than they were sent in: what each version was the answer to. */
-  readonly #answers = new WeakMap<object, string>();
+  readonly #owned: readonly Source[];
+  readonly #settled = new Settled();
 
-  constructor(fieldManager: string, informerFor: (resource: Resource, namespace?: string) => Informer | undefined) {
+  constructor(fieldManager: string, owned: readonly Source[]) {
     this.#annotation = `keelson.dev/applied-${digest(fieldManager).slice(0, 8)}`;
-    this.#informerFor = informerFor;
+    this.#owned = owned;
   }
 
-  async apply(subject: Subject, client: Client, resource: Resource, child: Draft<KubeObject>, adopt = true) {
+  async apply(request: ApplyRequest, child: Draft<KubeObject>): Promise<Frozen<KubeObject>> {
+    const { subject, client, resource } = request;
     subject.checkExists();
-    const desired = this.#complete(subject, resource, child);
-    const { metadata } = desired;
-    const informer = this.#informerFor(resource, metadata.namespace);
-    const existing = informer ? informer.get(metadata) : await client.find(resource, metadata);
-    if (existing) {
-      checkOwner(resource, existing, metadata.ownerReferences.at(-1)!, adopt);
-      if (contains(existing, desired) || this.#answers.get(existing) === digest(JSON.stringify(desired)))
-        return existing;
+    const desired = completeChild(subject, resource, child, this.#annotation);
+    const { name, namespace } = desired.metadata;
+    const source = this.#owned.find(
+      (owned) =>
+        owned.resource.plural === resource.plural &&
+        owned.resource.apiVersion === resource.apiVersion &&
+        (owned.namespaces?.includes(namespace!) ?? true),
+    );
+    // A list by name needs no right but the informer's own.
+    const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
+    const read = async () =>
+      source
+        ? (await client.list(resource, { namespace, fieldSelector })).items[0]
+        : client.find(resource, desired.metadata);
+
+    const cached = source && !source.metadataOnly ? source.informer.get(desired.metadata) : undefined;
+    const cacheKnows = cached || (source && !source.metadataOnly && !source.selective);
+    try {
+      return await this.#write(request, desired, cacheKnows ? cached : await read());
+    } catch (error) {
+      if (!(error instanceof ConflictError)) throw error;
+      return this.#write(request, desired, await read());
     }
-    const reply = await client.apply(resource, desired, { force: true });
-    const cached = informer?.get(metadata);
-    if (cached?.metadata.resourceVersion === reply.metadata.resourceVersion && !contains(cached, desired)) {
-      this.#answers.set(cached, digest(JSON.stringify(desired)));
-    }
+  }
+
+  /** Making a child or taking one over is conditional on `existing`, so that a stale cache can never steal an object. */
+  async #write(request: ApplyRequest, desired: Child, existing: Frozen<KubeObject> | undefined) {
+    const { subject, client, resource, step } = request;
+    const isOwn = existing && controllerOf(existing)?.uid === subject.object.metadata.uid;
+    if (isOwn && this.#settled.has(existing, desired)) return existing;
+    // An orphaned child can show in the cache before its owner's deletion does.
+    if (!isOwn && step === 'reconcile') checkNotCollected(existing ? await subject.latest() : subject.checkExists());
+    if (!isOwn && existing) checkOwner(request, existing);
+
+    const condition = isOwn ? {} : { resourceVersion: existing?.metadata.resourceVersion ?? ABSENT };
+    const metadata = { ...desired.metadata, ...condition };
+    const reply = await client.apply(resource, { ...desired, metadata }, { force: true });
+    this.#settled.learn(reply, desired);
     return reply;
   }
+}
 
-  #complete({ resource: ownerKind, object: owner }: Subject, resource: Resource, child: Draft<KubeObject>) {
-    const { name = owner.metadata.name, namespace = owner.metadata.namespace } = child.metadata ?? {};
-    if (owner.metadata.namespace && (resource.scope === 'Cluster' || namespace !== owner.metadata.namespace)) {
-      throw new TypeError(
-        `${ownerKind.kind} ${formatKey(owner.metadata)} cannot own ${resource.kind} "${name}", which is outside its namespace: use client.apply and a finalizer`,
-      );
-    }
-    const reference = {
-      apiVersion: ownerKind.apiVersion,
-      kind: ownerKind.kind,
-      name: owner.metadata.name,
-      uid: owner.metadata.uid,
-      controller: true,
-      blockOwnerDeletion: true,
-    };
-    const others = (child.metadata?.ownerReferences ?? []).filter(({ uid }) => uid !== reference.uid);
-    const metadata = {
-      ...child.metadata,
-      name,
-      namespace: resource.scope === 'Cluster' ? undefined : namespace,
-      ownerReferences: [...others, reference] as OwnerReference[],
-    };
-    const annotations = { ...metadata.annotations, [this.#annotation]: digest(shapeOf({ ...child, metadata })) };
-    return { ...child, metadata: { ...metadata, annotations } };
+/** A child made now would hold up a foreground deletion, and one taken back from an orphaning would die with its owner. */
+function checkNotCollected({ kind, metadata }: Frozen<KubeObject>): void {
+  if (metadata.deletionTimestamp && metadata.finalizers?.some((name) => COLLECTOR_FINALIZERS.includes(name))) {
+    throw new GoneError(`the garbage collector is deleting ${kind} ${formatKey(metadata)}`);
   }
 }
 
 /** A child of the owner's deleted namesake may be taken over: the garbage collector has just not got to it yet. */
-function checkOwner(resource: Resource, existing: Frozen<KubeObject>, owner: OwnerReference, adopt: boolean): void {
-  const current = existing.metadata.ownerReferences?.find(({ controller }) => controller);
-  if (current ? current.kind === owner.kind && current.name === owner.name : adopt) return;
+function checkOwner({ subject, resource, adopt }: ApplyRequest, existing: Frozen<KubeObject>): void {
+  const current = controllerOf(existing);
+  if (current ? refersTo(current, subject.resource) && current.name === subject.object.metadata.name : adopt) return;
   const whose = current ? `belongs to ${current.kind} "${current.name}"` : 'was made by someone else';
   throw new NotOwnedError(`${resource.kind} ${formatKey(existing.metadata)} already exists, and ${whose}`);
-}
-
-/** Whether every value in `desired` is in `actual`. The server leaves out empty maps and lists. */
-function contains(actual: unknown, desired: unknown): boolean {
-  if (Array.isArray(desired)) {
-    const items = (actual ?? []) as unknown[];
-    return items.length === desired.length && desired.every((item, index) => contains(items[index], item));
-  }
-  if (!isFields(desired)) return desired === undefined || (actual ?? null) === desired;
-  if ('toJSON' in desired) return JSON.stringify(actual) === JSON.stringify(desired);
-  const fields = isFields(actual) ? actual : {};
-  return Object.entries(desired).every(([name, value]) => contains(fields[name], value));
-}
-
-function shapeOf(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(shapeOf).join()}]`;
-  if (!isFields(value)) return '';
-  const names = Object.keys(value).filter((name) => value[name] !== undefined);
-  return `{${names
-    .sort()
-    .map((name) => JSON.stringify(name) + shapeOf(value[name]))
-    .join()}}`;
 }

@@ -113,17 +113,8 @@ function wire(
   try {
     const informer = declare(resource, { namespaces, labelSelector, fieldSelector });
     const sources = declareSources(resource, options, name, declare as Informers['informer']);
-    const applier = new Applier(
-      fieldManager,
-      (kind, namespace = '') =>
-        sources.find(
-          (source) =>
-            source.owned &&
-            source.resource.plural === kind.plural &&
-            source.resource.apiVersion === kind.apiVersion &&
-            (source.namespaces?.includes(namespace) ?? true),
-        )?.informer,
-    );
+    const owned = sources.filter((source) => source.owned);
+    const applier = new Applier(fieldManager, owned);
     return { resource, options, informer, sources, applier, recorder };
   } catch (error) {
     // A controller that was refused leaves no informer behind.

@@ -1,4 +1,5 @@
-const MAX_VERSIONS = 16;
+/** For each key. Past it, an echo counts as a change. */
+const MAX_VERSIONS = 1_000;
 
 /**
  * Tells the events of a controller's own status and finalizer writes from everyone else's. Those writes are conditional,

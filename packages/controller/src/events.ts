@@ -1,7 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import {
+  AlreadyExistsError,
   ApiError,
+  isOutage,
   KubeEvent,
   NotFoundError,
   type Access,
@@ -42,7 +44,9 @@ export interface EventRecorderOptions {
 interface Series {
   readonly event: ReturnType<typeof describe>;
   count: number;
+  /** The count that needs no more sending: it is on its way, stored, or refused. */
   sentCount: number;
+  stored: boolean;
   seenAt: number;
   lastObservedTime: string;
 }
@@ -77,7 +81,7 @@ export function createEventRecorder(options: EventRecorderOptions): EventRecorde
   }
 
   function enqueue(series: Series): void {
-    if (waiting.size >= MAX_WAITING)
+    if (waiting.size >= MAX_WAITING && !waiting.has(series))
       return show(new Error(`${MAX_WAITING} Events are waiting, so new ones are dropped`));
     waiting.add(series);
     sending ??= sendAll();
@@ -94,21 +98,27 @@ export function createEventRecorder(options: EventRecorderOptions): EventRecorde
   async function send(series: Series): Promise<undefined> {
     const { event, count, lastObservedTime } = series;
     const repeats = count > 1 ? { series: { count, lastObservedTime } } : {};
+    const create = () => client.create(KubeEvent, { ...event, ...repeats });
+    const update = () => client.patch(KubeEvent, event.metadata, repeats);
+    series.sentCount = count;
     try {
-      if (series.sentCount > 0) await client.patch(KubeEvent, event.metadata, repeats);
-      else await client.create(KubeEvent, { ...event, ...repeats });
-      series.sentCount = count;
+      await (series.stored ? update() : create()).catch((error: unknown) => {
+        // The server has expired it, or did store it when the reply was lost.
+        if (series.stored && error instanceof NotFoundError) return create();
+        if (error instanceof AlreadyExistsError) return update();
+        throw error;
+      });
+      series.stored = true;
     } catch (error) {
-      if (!(error instanceof NotFoundError) || series.sentCount === 0) throw error;
-      // The server has expired it.
-      series.sentCount = 0;
-      await send(series);
+      // The next round of counts sends it again.
+      if (isOutage(error)) series.sentCount = 0;
+      throw error;
     }
   }
 
   function updateCounts(): void {
     for (const [id, series] of known) {
-      if (series.sentCount > 0 && series.count > series.sentCount) enqueue(series);
+      if (series.count > series.sentCount) enqueue(series);
       if (clock.now() - series.seenAt > SERIES_IDLE_MS) known.delete(id);
     }
   }
@@ -118,7 +128,7 @@ export function createEventRecorder(options: EventRecorderOptions): EventRecorde
     const { uid, namespace, name } = object.metadata;
     const id = JSON.stringify([object.kind, uid, namespace, name, action, type, reason, clip(note, MAX_NOTE_BYTES)]);
     const series = known.get(id) ?? {
-      ...{ count: 0, sentCount: 0, seenAt: 0, lastObservedTime: '' },
+      ...{ count: 0, sentCount: 0, stored: false, seenAt: 0, lastObservedTime: '' },
       event: describe(options.name, object, action, type, reason, note),
     };
     Object.assign(series, { count: series.count + 1, seenAt: clock.now(), lastObservedTime: microTime() });

@@ -6,7 +6,7 @@ import { Echoes } from './echoes.js';
 import type { BaseContext } from './options.js';
 import { runPass, type PassTools } from './pass.js';
 import type { Priority } from './queue.js';
-import type { Requeue } from './result.js';
+import { isTerminal, type Requeue } from './result.js';
 import { passes, type Source } from './sources.js';
 import { Subject } from './subject.js';
 import { Workers, type WorkersOptions } from './workers.js';
@@ -105,10 +105,23 @@ export class Loop {
       // To a watch, an object that leaves the selector looks deleted.
       const selective = options.labelSelector ?? options.fieldSelector;
       const live = selective && (await context.client.find(resource, object.metadata));
-      if (!live || live.metadata.uid !== object.metadata.uid) await options.onDeleted!(object, context);
-      this.#deletionCount--;
-      this.#deletions.get(key)!.shift();
+      try {
+        if (!live || live.metadata.uid !== object.metadata.uid) await options.onDeleted!(object, context);
+      } catch (error) {
+        if (!isTerminal(error)) throw error;
+        // No retry will come, and a namesake must not wait for one.
+        this.#dropDeletion(key);
+        this.workers.add(key);
+        throw error;
+      }
+      this.#dropDeletion(key);
     }
-    this.#deletions.delete(key);
+  }
+
+  #dropDeletion(key: string): void {
+    const waiting = this.#deletions.get(key)!;
+    waiting.shift();
+    this.#deletionCount--;
+    if (waiting.length === 0) this.#deletions.delete(key);
   }
 }

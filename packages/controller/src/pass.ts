@@ -2,7 +2,7 @@ import type { Frozen, KubeObject } from '@keelson/client';
 import type { Applier, Apply } from './apply.js';
 import type { EventRecorder, Events } from './events.js';
 import type { BaseContext, ControllerOptions } from './options.js';
-import type { Requeue } from './result.js';
+import { isTerminal, type Requeue } from './result.js';
 import { createStatusWriter } from './status.js';
 import { GoneError, type Subject } from './subject.js';
 
@@ -38,7 +38,7 @@ async function invoke(step: 'reconcile' | 'cleanup', subject: Subject, base: Bas
   const { options, applier, recorder } = tools;
   const { status, finish } = createStatusWriter(subject);
   const apply = ((resource, child, given) =>
-    applier.apply(subject, base.client, resource, child, given?.adopt)) as Apply;
+    applier.apply({ subject, client: base.client, resource, adopt: given?.adopt ?? true, step }, child)) as Apply;
   const context = { ...base, apply, status, events: eventsOf(subject.object, recorder, base) };
   let result;
   try {
@@ -46,10 +46,11 @@ async function invoke(step: 'reconcile' | 'cleanup', subject: Subject, base: Bas
       ? options.finalizer!.cleanup(subject.object, context)
       : options.reconcile(subject.object, context));
   } catch (error) {
-    // The author's error is the one to report. The retry writes the status again.
-    await finish().catch(
-      (err: unknown) => base.signal.aborted || base.log.debug({ err }, 'could not write the status'),
-    );
+    // The author's error is the one to report, and the retry writes the status again. But a terminal one has no retry.
+    await finish().catch((err: unknown) => {
+      if (isTerminal(error)) throw err;
+      if (!base.signal.aborted) base.log.debug({ err }, 'could not write the status');
+    });
     throw error;
   }
   await finish();

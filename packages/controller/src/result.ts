@@ -1,3 +1,5 @@
+import { causesOf, toError } from '@keelson/lifecycle/internal';
+
 export interface Requeue {
   readonly requeueAfterMs: number;
 }
@@ -11,4 +13,8 @@ export function requeueAfter(delayMs: number): Requeue {
 /** Throw it when trying again cannot help. The object is reconciled again only when something changes, or on a resync. */
 export class TerminalError extends Error {
   override readonly name = 'TerminalError';
+}
+
+export function isTerminal(thrown: unknown): boolean {
+  return causesOf(toError(thrown)).some((cause) => cause instanceof TerminalError);
 }

@@ -2,6 +2,7 @@ import type { Informer, InformerEvent, Informers } from '@keelson/cache';
 import type { Frozen, KubeObject, ObjectKey, Resource } from '@keelson/client';
 import { resourceOption } from '@keelson/client/internal';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
+import { controllerOf, refersTo } from './child.js';
 import type { ControllerOptions, Owned, Predicate, Watched } from './options.js';
 
 /** An informer other than the controller's own, and how its objects lead to those that are reconciled. */
@@ -10,6 +11,9 @@ export interface Source {
   readonly informer: Informer;
   readonly namespaces: readonly string[] | undefined;
   readonly owned: boolean;
+  readonly metadataOnly: boolean;
+  /** Whether a selector may keep an object out of the informer. */
+  readonly selective: boolean;
   keysFor(event: InformerEvent<KubeObject>): ObjectKey[];
 }
 
@@ -43,6 +47,8 @@ export function declareSources(
     informer: declare(resource, scope),
     namespaces: scope.namespaces,
     owned: index < owned.length,
+    metadataOnly: scope.metadataOnly ?? false,
+    selective: Boolean(scope.labelSelector ?? scope.fieldSelector),
     keysFor(event) {
       if (!passes(filter, event)) return [];
       const versions = event.type === 'updated' ? [event.previous, event.object] : [event.object];
@@ -60,8 +66,8 @@ export function passes(filter: Predicate<KubeObject> | undefined, event: Informe
   );
 }
 
-function ownerOf({ kind, group, scope }: Resource, { metadata }: Frozen<KubeObject>): ObjectKey | undefined {
-  const owner = metadata.ownerReferences?.find(({ controller }) => controller);
-  if (owner?.kind !== kind || owner.apiVersion.split('/').slice(0, -1).join() !== group) return undefined;
-  return { name: owner.name, namespace: scope === 'Namespaced' ? metadata.namespace : undefined };
+function ownerOf(primary: Resource, child: Frozen<KubeObject>): ObjectKey | undefined {
+  const owner = controllerOf(child);
+  if (!owner || !refersTo(owner, primary)) return undefined;
+  return { name: owner.name, namespace: primary.scope === 'Namespaced' ? child.metadata.namespace : undefined };
 }

@@ -10,7 +10,7 @@ import {
 import { formatKey } from '@keelson/client/internal';
 import type { Fields } from './merge.js';
 
-/** The object of a pass has been deleted, so there is nothing more to do for it. */
+/** The object of a pass is deleted, or as good as deleted, so there is nothing more to do for it. */
 export class GoneError extends Error {
   override readonly name = 'GoneError';
 }
@@ -47,7 +47,7 @@ export class Subject {
     } catch (error) {
       if (!(error instanceof NotFoundError)) throw error;
       // The server says the same when the CRD has no status subresource.
-      await this.#latest();
+      await this.latest();
       throw new Error(`${this.resource.kind} has no ${subresource} subresource: turn it on in its CRD`, {
         cause: error,
       });
@@ -56,7 +56,7 @@ export class Subject {
 
   /** After a conflict, moves on to the server's version if `unaffected` says that the write still makes sense there. */
   async rebase(error: unknown, unaffected: (latest: Frozen<KubeObject>) => boolean): Promise<void> {
-    const latest = error instanceof ConflictError && (await this.#latest());
+    const latest = error instanceof ConflictError && (await this.latest());
     if (!latest || !unaffected(latest)) throw error;
     this.object = latest;
     this.overtaken = true;
@@ -70,7 +70,8 @@ export class Subject {
     throw new GoneError(`${this.resource.kind} ${formatKey(metadata)} is gone`);
   }
 
-  async #latest(): Promise<Frozen<KubeObject>> {
+  /** The object as the server has it now. Throws if it is gone. */
+  async latest(): Promise<Frozen<KubeObject>> {
     await this.#informer.refresh(this.object.metadata, this.#signal);
     return this.checkExists();
   }

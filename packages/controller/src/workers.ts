@@ -8,10 +8,10 @@ import {
   type ComponentDetails,
   type Logger,
 } from '@keelson/lifecycle';
-import { causesOf, createLogLimit, toError } from '@keelson/lifecycle/internal';
+import { createLogLimit, toError } from '@keelson/lifecycle/internal';
 import type { ControllerMetrics } from './metrics.js';
 import { createWorkQueue, type Priority, type WorkQueue } from './queue.js';
-import { TerminalError, type Requeue } from './result.js';
+import { isTerminal, type Requeue } from './result.js';
 
 export interface WorkersOptions {
   readonly concurrency: number;
@@ -151,7 +151,7 @@ export class Workers {
       metrics.results.error.inc();
       metrics.errors.inc();
     }
-    if (causesOf(error).some((cause) => cause instanceof TerminalError)) return metrics.terminalErrors.inc();
+    if (isTerminal(error)) return metrics.terminalErrors.inc();
     metrics.retries.inc();
     if (!this.#draining) this.queue.addAfter(key, backoffDelay(BACKOFF, attempts));
   }
