@@ -1,13 +1,13 @@
 import { defineConfig } from 'tsup';
 
 /** Shared by every package; paths are relative to the package being built. */
-export default defineConfig(({ dts }) => ({
+export default defineConfig(({ env }) => ({
   entry: ['src/{index,internal}.ts'],
   format: 'esm',
   target: 'node20',
   removeNodeProtocol: false,
-  // Declarations take most of the time and nothing that runs needs them, so they are a task of their own
-  // (`--dts-only`). The two tasks share dist/, and each cleans only its own files.
-  dts: dts ? { only: true, compilerOptions: { ignoreDeprecations: '6.0' } } : false,
+  // Declarations take most of the time and nothing that runs needs them, so they are a task of their own.
+  // The two tasks share dist/, and each cleans only its own files.
+  dts: env?.emit === 'types' && { only: true, compilerOptions: { ignoreDeprecations: '6.0' } },
   clean: ['!**/*.d.ts'],
 }));
