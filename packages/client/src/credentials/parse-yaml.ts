@@ -5,7 +5,8 @@ const PLAIN_PROPERTY = { writable: true, enumerable: true, configurable: true };
 
 /** Go's dialect: YAML 1.1 without dates or base 60, the first document only, and the last of two equal keys. */
 export async function parseYaml(text: string, origin: string): Promise<unknown> {
-  const { parseAllDocuments, visit } = await import('yaml');
+  // Through `default`, which is all that a bundle with code splitting gives of a CommonJS module.
+  const { parseAllDocuments, visit } = (await import('yaml')).default;
   // YAML counts a lone CR as a line break, and the parser does not.
   const [document] = parseAllDocuments(text.replace(/\r\n?/g, '\n'), {
     version: '1.1',

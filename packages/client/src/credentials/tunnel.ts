@@ -57,7 +57,7 @@ async function openConnect(proxy: URL, authority: string, signal: AbortSignal): 
 }
 
 async function openSocks(proxy: URL, host: string, port: number, signal: AbortSignal): Promise<Socket> {
-  const { SocksClient } = await import('socks');
+  const { SocksClient } = (await import('socks')).default;
   signal.throwIfAborted();
   const address = { host: bareHost(proxy), port: Number(proxy.port || 1080) };
   // The library takes no signal, so it is given a socket that can be destroyed under it.
