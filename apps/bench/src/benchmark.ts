@@ -1,0 +1,76 @@
+import { startControlPlane } from '@keelson/testing';
+import { seed } from './data/seed.js';
+import type { Bench } from './experiments/experiment.js';
+import { manyKeys, manyObjects } from './experiments/growth.js';
+import { heapAcrossEvents, heapAcrossPasses, heapAcrossTerms } from './experiments/heap.js';
+import { handover, largeHandover, takeover } from './experiments/leadership.js';
+import { idle, schema } from './experiments/overheads.js';
+import { reconcile } from './experiments/reconcile.js';
+import { syncPods, syncWidgets } from './experiments/sync.js';
+import { watchPods, watchWidgets } from './experiments/watch.js';
+import { createLauncher } from './launch.js';
+import { NAMES } from './lineup.js';
+import { formatFigure, type Result } from './report/results.js';
+import type { Row } from './rows.js';
+
+const EXPERIMENTS = [
+  ...[syncWidgets, syncPods, watchWidgets, watchPods, reconcile, handover],
+  ...[largeHandover, takeover, manyObjects, manyKeys, idle, schema],
+  ...[heapAcrossEvents, heapAcrossPasses, heapAcrossTerms],
+];
+
+export interface Plan extends Pick<Bench, 'sizes' | 'runs' | 'streaming' | 'contenders' | 'queue'> {
+  readonly rows: readonly Row[];
+  say(line: string): void;
+}
+
+export interface Outcome {
+  readonly results: Result[];
+  /** One for each experiment that did not finish. Its rows have no samples. */
+  readonly failures: Error[];
+  readonly serverVersion: string;
+}
+
+/** Runs what the rows need, one process at a time, on one control plane. */
+export async function runBenchmark({ rows, say, ...settings }: Plan): Promise<Outcome> {
+  const results = new Map<string, Result>(rows.map((row) => [row.id, { row, samples: {} }]));
+  const wants = (row: string) => results.has(row);
+  const experiments = EXPERIMENTS.filter((experiment) => experiment.rows.some(wants));
+
+  say('starting the control plane');
+  await using plane = await startControlPlane({ apiServerFlags: settings.streaming ? ['--watch-cache=false'] : [] });
+  await seed(
+    plane,
+    experiments.flatMap(({ needs }) => needs),
+    settings.sizes,
+    say,
+  );
+  const bench: Bench = {
+    ...settings,
+    plane,
+    launch: await createLauncher(plane),
+    wants,
+    note({ id }, taken) {
+      const shown = Object.entries(taken).flatMap(([row, sample]) => {
+        const result = results.get(row);
+        if (!result || !(result.row.ratios || id === 'keelson')) return [];
+        (result.samples[id] ??= []).push(sample);
+        return `${row} ${formatFigure(sample)} ${result.row.unit}`;
+      });
+      say(`  ${NAMES[id].padEnd(18)} ${shown.join(', ')}`);
+    },
+  };
+
+  const failures: Error[] = [];
+  for (const [at, experiment] of experiments.entries()) {
+    const wanted = experiment.rows.filter(wants);
+    say(`${at + 1} of ${experiments.length}: ${wanted.join(', ')}`);
+    await experiment.run(bench).catch((cause: Error) => {
+      for (const row of wanted) results.get(row)!.samples = {};
+      failures.push(new Error(`${wanted.join(', ')}: ${cause.message}`, { cause }));
+      say(`  failed: ${cause.message}`);
+    });
+  }
+  const { gitVersion } = await plane.request<{ gitVersion: string }>('GET', '/version');
+  return { results: [...results.values()], failures, serverVersion: gitVersion };
+}

@@ -1,0 +1,17 @@
+import { reconcile, sync, watch } from '../peer.js';
+import { takeJob } from '../protocol.js';
+import { idle, lead } from './lead.js';
+import { createOperator, createPeer } from './operator.js';
+import { redirectPodFiles } from './pod-files.js';
+import { scale } from './scale.js';
+import { events, passes, terms } from './soak.js';
+
+const job = takeJob();
+redirectPodFiles(process.env.BENCH_POD_ROOT!);
+const operator = await createOperator(job);
+
+const compared = { sync, watch, reconcile };
+const own = { lead, idle, scale, events, passes, terms };
+if (job.work in compared) await compared[job.work as keyof typeof compared](createPeer(operator), job);
+else await own[job.work as keyof typeof own](operator);
+await operator.manager.done;

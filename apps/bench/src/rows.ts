@@ -1,0 +1,57 @@
+import type { Sizes } from './sizes.js';
+
+export interface Row {
+  readonly id: string;
+  readonly work: string;
+  readonly unit: string;
+  /** The most that Keelson's median may be, over each peer's. */
+  readonly ratios?: { readonly controllerRuntime: number; readonly clientNode?: number };
+  /** The most that Keelson's figure may be. */
+  readonly limit?: number;
+  /** The limit holds for every run, not only for the median. */
+  readonly everyRun?: boolean;
+}
+
+export const CRASH_LEASE_MS = 3_000;
+
+/** In the order of the report: the comparison first, then what is asked of Keelson alone. */
+export function describeRows(sizes: Sizes): Row[] {
+  const n = (name: keyof Sizes, share = 1) => Math.ceil(sizes[name] * share).toLocaleString('en-US');
+  const versus = (id: string, work: string, unit: string, controllerRuntime: number, clientNode?: number): Row => {
+    return { id, work, unit, ratios: { controllerRuntime, clientNode } };
+  };
+  const alone = (id: string, work: string, unit: string, limit?: number): Row => ({ id, work, unit, limit });
+  const always = (...row: Parameters<typeof alone>): Row => ({ ...alone(...row), everyRun: true });
+  const objects = `${n('manyObjects', 0.1)} to ${n('manyObjects')} objects`;
+  const keys = `${n('manyKeys', 0.1)} to ${n('manyKeys')} keys`;
+  return [
+    versus('sync-cr-cpu', `Cold sync of ${n('widgets')} custom resources: CPU`, 's', 1, 0.7),
+    versus('sync-cr-rss', `Cold sync of ${n('widgets')} custom resources: peak RSS`, 'MiB', 0.7, 0.45),
+    versus('sync-pod-cpu', `Cold sync of ${n('pods')} Pods: CPU`, 's', 2.5, 0.45),
+    versus('sync-pod-rss', `Cold sync of ${n('pods')} Pods: peak RSS`, 'MiB', 0.8, 0.3),
+    versus('watch-cr-cpu', 'Watch: CPU per custom-resource event', 'µs', 0.25, 0.7),
+    versus('watch-pod-cpu', 'Watch: CPU per Pod event', 'µs', 1.3, 0.7),
+    versus('reconcile-cpu', 'Reconcile with a status write: CPU per object', 'µs', 0.9, 0.2),
+    versus('read', 'Cached read', 'µs', 0.1),
+    versus('handover', 'Clean hand-over: SIGTERM to the next reconcile', 'ms', 0.1),
+
+    alone('handover-small', `Clean hand-over with ${n('small')} cached objects`, 'ms', 100),
+    alone('handover-large', `Clean hand-over with ${n('widgets')} cached objects`, 'ms', 1_000),
+    always('takeover', `Takeover after SIGKILL, on a Lease of ${CRASH_LEASE_MS / 1_000} s`, 'ms', CRASH_LEASE_MS + 500),
+    always('stall-sync', `Longest stall in a sync of ${n('manyObjects')} objects`, 'ms', 50),
+    always('stall-relist', 'Longest stall in their relist', 'ms', 50),
+    always('stall-resync', 'Longest stall in their resync', 'ms', 50),
+    always('terms-lost', 'Times that the Lease was lost meanwhile', 'terms', 0),
+    alone('growth-time', `Sync time, from ${objects}`, 'times', 11),
+    alone('growth-memory', `Peak RSS above idle, from ${objects}`, 'times', 11),
+    alone('queue-time', `Time to fill and drain the queue, from ${keys}`, 'times', 11),
+    alone('queue-memory', `Heap of the queue, from ${keys}`, 'times', 11),
+    alone('idle-rss', 'RSS of an idle leader in a pod', 'MiB', 70),
+    alone('kubeconfig-rss', 'Extra RSS when it connects through a kubeconfig', 'MiB'),
+    alone('kubeconfig-cpu', 'Extra CPU to start through a kubeconfig', 'ms'),
+    alone('schema-cpu', `Extra CPU to sync ${n('widgets')} custom resources with a zod schema`, 's'),
+    alone('heap-events', `Heap growth across ${n('soakEvents')} events`, 'MiB', 1),
+    alone('heap-reconciles', `Heap growth across ${n('soakPasses')} reconciles`, 'MiB', 1),
+    alone('heap-terms', `Heap growth across ${n('soakTerms')} terms`, 'MiB', 1),
+  ];
+}

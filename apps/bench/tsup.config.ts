@@ -1,0 +1,11 @@
+import { defineConfig } from 'tsup';
+
+/** Each `main.ts` is a program, and keeps its place under `dist`. */
+export default defineConfig({
+  entry: ['src/**/main.ts'],
+  format: 'esm',
+  target: 'node20',
+  clean: true,
+  splitting: false,
+  removeNodeProtocol: false,
+});
