@@ -1,6 +1,6 @@
 import type { OutgoingHttpHeaders } from 'node:http';
 import { linkSignals, pause, type LinkedSignal } from '@keelson/lifecycle';
-import { toError } from '@keelson/lifecycle/internal';
+import { option, toError } from '@keelson/lifecycle/internal';
 import type { Credentials, CredentialSource } from './credentials/credentials.js';
 import { ApiError, ConnectionError, InvalidReplyError } from './errors.js';
 import { parseStatus, refusalOf } from './refusal.js';
@@ -52,6 +52,8 @@ export class Call {
     this.#channel = channel;
     this.#request = request;
     this.#timeoutMs = request.timeoutMs ?? channel.timeoutMs;
+    const expected = option.duration(this.#timeoutMs);
+    if (expected) throw new TypeError(`cannot ${describeTarget(request.target)}: timeoutMs must be ${expected}`);
     this.#link = linkSignals(...channel.signals, request.signal);
     this.#deadline = setTimeout(() => {
       this.#link.abort(this.#connectionError('Timeout', `no answer from ${this.#host} within ${this.#timeoutMs} ms`));
@@ -81,6 +83,7 @@ export class Call {
 
   /** The body as it arrives. The deadline then bounds silence, not the whole. */
   async *chunks({ body }: Incoming): AsyncGenerator<Buffer> {
+    this.#deadline.refresh();
     try {
       for await (const chunk of body) {
         this.#deadline.refresh();

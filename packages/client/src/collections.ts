@@ -15,6 +15,11 @@ export type WatchEvent<T> =
   | { readonly type: 'ADDED' | 'MODIFIED' | 'DELETED'; readonly object: T }
   | { readonly type: 'BOOKMARK'; readonly resourceVersion: string; readonly initialEventsEnd: boolean };
 
+interface ListMetadata {
+  readonly resourceVersion: string;
+  readonly continue?: string;
+}
+
 const SLICE_BYTES = 64 * 1024;
 const WATCH_GRACE_MS = 5_000;
 
@@ -40,8 +45,7 @@ export async function listEach(
           visit(object.kind ? object : Object.assign({ apiVersion, kind }, object));
         }
       }
-      const { metadata } = scanner.envelope() as { metadata?: { resourceVersion?: string; continue?: string } };
-      if (!isResourceVersion(metadata?.resourceVersion)) throw new InvalidReplyError('the reply is not a list');
+      const metadata = checkEnvelope(scanner.envelope());
       next = metadata.continue;
       if (!next) return metadata.resourceVersion;
     } catch (error) {
@@ -108,6 +112,14 @@ async function* scan(target: Target, call: Call, reply: Incoming, scanner: Scann
     const message = `cannot ${describeTarget(target)}: the reply was cut short`;
     throw new ConnectionError(message, { reason: 'Unreachable', sent: true });
   }
+}
+
+/** Anything else that passed for an empty list would empty a cache. */
+function checkEnvelope(value: unknown): ListMetadata {
+  const { kind, items, metadata } = value as { kind?: unknown; items?: unknown[] | null; metadata?: ListMetadata };
+  const isList = items === undefined ? String(kind).endsWith('List') : items === null || items.length === 0;
+  if (isList && isResourceVersion(metadata?.resourceVersion)) return metadata;
+  throw new InvalidReplyError('the reply is not a list');
 }
 
 function checkObject(value: unknown): KubeObject {

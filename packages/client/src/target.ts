@@ -37,7 +37,7 @@ export function pathOf(target: Target, query: Query = {}): string {
 
 /** The server decodes a path before it routes, so encoding alone would not keep a slash from reaching elsewhere. */
 function segment({ verb, resource }: Target, part: string, value: unknown): string {
-  if (typeof value === 'string' && !/^\.{0,2}$|[/%]/.test(value)) return encodeURIComponent(value);
+  if (typeof value === 'string' && !/^\.{0,2}$|[/%\p{Surrogate}]/u.test(value)) return encodeURIComponent(value);
   const fault = value === undefined ? `no ${part} was given` : `${JSON.stringify(value)} is not a valid ${part}`;
   throw new TypeError(`cannot ${verb} ${resourceName(resource)}: ${fault}`);
 }

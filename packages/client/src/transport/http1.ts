@@ -1,6 +1,7 @@
 import http from 'node:http';
 import type { Duplex } from 'node:stream';
 import { linkSignals, onAbort } from '@keelson/lifecycle';
+import { ConnectionError } from '../errors.js';
 import type { Incoming, Outgoing } from './exchange.js';
 
 const MAX_SOCKETS = 1_024;
@@ -26,6 +27,8 @@ export class Http1Connections {
       const request = http.request({ agent: this.#agent, method, path, headers: { ...headers, host: this.#host } });
       const abandon = (error: unknown) => {
         request.destroy();
+        // Whatever silenced this connection has probably silenced the idle ones too.
+        if (error instanceof ConnectionError) this.retire();
         reject(error);
       };
       request.on('error', reject);

@@ -1,0 +1,143 @@
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { InvalidReplyError } from './errors.js';
+import { Scanner } from './scanner.js';
+
+const RUNS = { numRuns: 400 };
+const lookAlike = fc.constantFrom('metadata', 'managedFields', 'items', 'object', 'metadata"', '"items":[', 'item');
+const awkward = fc.constantFrom(...'"\\{}[],: \n\u0000é€😀\u2028a', '\\"', '"managedFields":[');
+const text = fc.oneof(
+  lookAlike,
+  fc.string({ unit: awkward, maxLength: 6 }),
+  fc.string({ unit: 'binary', maxLength: 3 }),
+);
+const { value } = fc.letrec((tie) => ({
+  value: fc.oneof(
+    { maxDepth: 3 },
+    fc.oneof(text, fc.integer(), fc.boolean(), fc.constant(null)),
+    fc.array(tie('value'), { maxLength: 3 }),
+    fc.dictionary(text, tie('value'), { maxKeys: 3 }),
+  ),
+}));
+
+/** The given members among random others, in any order. */
+const objectWith = (members) =>
+  fc
+    .tuple(fc.dictionary(text, value, { maxKeys: 2 }), members)
+    .map(([others, own]) => Object.entries({ ...others, ...own }))
+    .chain((entries) => fc.shuffledSubarray(entries, { minLength: entries.length }))
+    .map(Object.fromEntries);
+const metadata = objectWith(fc.record({ managedFields: fc.array(value, { maxLength: 2 }) }, { requiredKeys: [] }));
+const object = objectWith(fc.record({ metadata }));
+const list = objectWith(fc.record({ metadata, items: fc.array(object, { maxLength: 4 }) }));
+const events = fc.array(objectWith(fc.record({ type: text, object })), { maxLength: 4 });
+const indent = fc.constantFrom('', '  ', '\t', '\r\n');
+const chunkSizes = fc.array(fc.oneof(fc.integer({ min: 1, max: 4 }), fc.integer({ min: 1, max: 400 })), {
+  minLength: 1,
+});
+
+function scan(scanner, input, sizes = [Infinity]) {
+  const bytes = Buffer.from(input);
+  const items = [];
+  for (let start = 0, turn = 0; start < bytes.length; turn++) {
+    items.push(...scanner.push(bytes.subarray(start, (start += sizes[turn % sizes.length]))));
+  }
+  return items;
+}
+
+function stripped(item) {
+  if (Array.isArray(item.metadata?.managedFields)) delete item.metadata.managedFields;
+  return item;
+}
+
+/** `toEqual` would pass over a field named `__proto__`, and the order of fields. */
+const expectSame = (actual, expected) => expect(JSON.stringify(actual)).toBe(JSON.stringify(expected));
+
+describe('against JSON.parse', () => {
+  it('splits any list, cut anywhere', () => {
+    const property = fc.property(list, indent, chunkSizes, fc.boolean(), (given, space, sizes, keep) => {
+      const input = JSON.stringify(given, null, space);
+      const expected = JSON.parse(input);
+      const scanner = new Scanner('list', keep);
+      expectSame(scan(scanner, input, sizes), keep ? expected.items : expected.items.map(stripped));
+      expect(scanner.unfinished).toBe(false);
+      expectSame(scanner.envelope(), { ...expected, items: [] });
+    });
+    fc.assert(property, RUNS);
+  });
+
+  it('splits any watch, cut anywhere', () => {
+    const separator = fc.constantFrom('\n', '\r\n', '');
+    const property = fc.property(
+      events,
+      indent,
+      separator,
+      chunkSizes,
+      fc.boolean(),
+      (given, space, end, sizes, keep) => {
+        const lines = given.map((event) => JSON.stringify(event, null, space) + end);
+        const expected = lines.map((line) => JSON.parse(line));
+        if (!keep) expected.forEach((event) => stripped(event.object));
+        expectSame(scan(new Scanner('watch', keep), lines.join(''), sizes), expected);
+      },
+    );
+    fc.assert(property, RUNS);
+  });
+
+  it('never takes the start of a list for all of it', () => {
+    const property = fc.property(list, fc.nat(), chunkSizes, (given, cut, sizes) => {
+      const bytes = Buffer.from(JSON.stringify(given));
+      const scanner = new Scanner('list', true);
+      const items = scan(scanner, bytes.subarray(0, 1 + (cut % (bytes.length - 1))), sizes);
+      expect(scanner.unfinished).toBe(true);
+      expectSame(items, given.items.slice(0, items.length));
+    });
+    fc.assert(property, RUNS);
+  });
+
+  it('accepts a corrupted list only if JSON.parse does, and then reads the same', () => {
+    const byte = fc.oneof(fc.constantFrom(...Buffer.from('"\\{}[],: 0')), fc.nat(255));
+    const edits = fc.array(fc.tuple(fc.nat(), fc.nat(2), fc.array(byte, { maxLength: 2 })), {
+      minLength: 1,
+      maxLength: 3,
+    });
+    const property = fc.property(list, edits, chunkSizes, (given, changes, sizes) => {
+      const bytes = [...Buffer.from(JSON.stringify(given))];
+      for (const [at, removed, added] of changes) bytes.splice(at % bytes.length, removed, ...added);
+      const read = (scanner, cuts) => {
+        try {
+          const items = scan(scanner, bytes, cuts);
+          return scanner.unfinished ? undefined : { items, envelope: scanner.envelope() };
+        } catch (error) {
+          expect(error).toBeInstanceOf(InvalidReplyError);
+        }
+      };
+      // What is cut out is never parsed, so there the outcome need only be the same for any chunks.
+      expectSame(read(new Scanner('list', false), sizes), read(new Scanner('list', false)));
+      const result = read(new Scanner('list', true), sizes);
+      if (!result) return;
+      const { items, envelope } = result;
+      expectSame(items.length > 0 ? { ...envelope, items } : envelope, JSON.parse(Buffer.from(bytes).toString()));
+    });
+    fc.assert(property, { numRuns: 1_500 });
+  });
+});
+
+it('carries an item that is larger than its buffer', () => {
+  const item = { metadata: { managedFields: ['\\'.repeat(50_000)], name: 'a' }, data: '😀"'.repeat(50_000) };
+  const input = JSON.stringify({ items: [item, item] });
+  expectSame(scan(new Scanner('list', false), input, [4_099]), JSON.parse(input).items.map(stripped));
+});
+
+it.each(['<html>', '[{}]', '{"items":[1]}', '{"items":[{},]}', '{"items":[,{}]}', '{"items":[{}{}]}'])(
+  'refuses %s at once',
+  (input) => expect(() => scan(new Scanner('list', false), input)).toThrow('the reply is not JSON'),
+);
+
+it('refuses an item over the limit before its end, but not a list of smaller ones', () => {
+  const small = { data: 'x'.repeat(900) };
+  expect(scan(new Scanner('list', false, 1_024), JSON.stringify({ items: Array(50).fill(small) }), [100])).toHaveLength(
+    50,
+  );
+  expect(() => scan(new Scanner('watch', false, 1_024), `{"data":"${'x'.repeat(1_024)}`)).toThrow('over the limit');
+});
