@@ -1,16 +1,16 @@
-import type { Informer } from '@keelson/cache';
 import type { Access, Declarations, KubeObject, Resource } from '@keelson/client';
 import { createController, type ControllerOptions } from '@keelson/controller';
 import type { HookOptions } from '@keelson/hooks';
 import { createService, type Prerequisite, type Runnable, type RunnableOptions } from '@keelson/lifecycle';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
-import type { ReplicaContext } from './checkpoints.js';
+import type { Checkpoints, ReplicaContext } from './checkpoints.js';
 import type { ControllerHandle, Manager } from './manager.js';
+import { checkNeeds, type RunOn } from './needs.js';
 import { checkManagerOptions, type ManagerOptions } from './options.js';
 import { createParts, type Parts } from './parts.js';
 import { createSequence } from './sequence.js';
 
-type Placement = { readonly runOn?: 'leader' | 'every-replica' };
+type Placement = { readonly runOn?: RunOn };
 
 const runOnRule = option.oneOf('every-replica', 'leader');
 
@@ -20,28 +20,28 @@ export function createManager(options: ManagerOptions): Manager {
   const parts = createParts(options);
   const { name, client, cache, hooks, status, recorder, webhooks, telemetry, shutdownGraceMs } = parts;
   const { onStartFailures } = options;
-  const service = createService({ name, ...createSequence(parts), onStartFailures, shutdownGraceMs, telemetry });
+  const sequence = createSequence(parts, (): Promise<void> => service.start());
+  const service = createService({ name, ...sequence, onStartFailures, shutdownGraceMs, telemetry });
   const access: Access[] = [];
+  const runnables = new Map<Prerequisite, RunOn>();
 
-  function checkAddable(
-    component: string,
-    runOn: Placement['runOn'],
-    needs: readonly Prerequisite[] | undefined,
-  ): void {
+  function checkAddable(component: string, runOn: RunOn, ...needs: RunnableOptions['needs'][]): void {
     const { state, components } = status.snapshot();
     if (['stopping', 'stopped', 'failed'].includes(state))
       throw new Error(`cannot add "${component}": ${name} is ${state}`);
     if (components.some((other) => other.name === component)) {
       throw new Error(`a component named "${component}" has already been added: give this one another name`);
     }
-    if (runOn === 'every-replica') refuseLeaderInformers(`"${component}"`, needs);
+    for (const list of needs) checkNeeds(`"${component}"`, runOn, list, runnables);
   }
 
-  function add(runnable: Runnable<ReplicaContext>, given: RunnableOptions & Placement): Prerequisite {
+  function add(runnable: Runnable<ReplicaContext>, given: RunnableOptions & Required<Placement>): Prerequisite {
     const { runOn, ...rest } = given ?? {};
     checkOptions(`runnable "${runnable?.name}"`, { runOn }, { runOn: option.required(runOnRule) });
-    checkAddable(runnable?.name, runOn, rest.needs);
-    return (runOn === 'leader' ? parts.leaderWork : parts.replicaRunnables).add(runnable, rest);
+    checkAddable(runnable?.name, runOn, runnable?.needs, rest.needs);
+    const added = (runOn === 'leader' ? parts.leaderWork : parts.replicaRunnables).add(runnable, rest);
+    runnables.set(added, runOn);
+    return added;
   }
 
   function controller(
@@ -55,15 +55,18 @@ export function createManager(options: ManagerOptions): Manager {
     const created = createController(resource, rest, { cache, operator: name, recorder, telemetry });
     const group = runOn === 'leader' ? parts.leaderWork : parts.replicaControllers;
     access.push(...created.access());
-    return Object.assign(group.add(created, { onFailure: rest.onFailure, critical }), { trigger: created.trigger });
+    const added = group.add(created, { onFailure: rest.onFailure, critical });
+    runnables.set(added, runOn);
+    return Object.assign(added, { trigger: created.trigger });
   }
 
-  /** A hook that waited for an informer which starts only after it would wait for ever. */
-  function checkNeeds(checkpoint: string, hook: string, given: HookOptions | undefined): HookOptions | undefined {
-    if (checkpoint === 'beforeCacheSync' && given?.needs?.length) {
-      throw new TypeError(`hook "${hook}" can have no needs at beforeCacheSync, where nothing has started`);
+  function checkHook(at: keyof Checkpoints, hook: string, given: HookOptions | undefined): HookOptions | undefined {
+    // With no election, only a failure brings a second term.
+    const isLast = !parts.election && at === 'beforeLeaderCacheSync';
+    if (isLast && status.snapshot().checkpoints.some((passed) => passed.name === at)) {
+      throw new Error(`cannot add the hook "${hook}": ${at} will not come again`);
     }
-    if (checkpoint !== 'afterLeaderCacheSync') refuseLeaderInformers(`hook "${hook}" at ${checkpoint}`, given?.needs);
+    checkNeeds(`hook "${hook}" at ${at}`, at, given?.needs, runnables);
     return given;
   }
 
@@ -78,8 +81,8 @@ export function createManager(options: ManagerOptions): Manager {
     client,
     cache: { informer: cache.informer },
     hooks: {
-      on: (at, hook, handler, given) => hooks.on(at, hook, handler, checkNeeds(at, hook, given)),
-      provide: (at, hook, handler, given) => hooks.provide(at, hook, handler, checkNeeds(at, hook, given)),
+      on: (at, hook, handler, given) => hooks.on(at, hook, handler, checkHook(at, hook, given)),
+      provide: (at, hook, handler, given) => hooks.provide(at, hook, handler, checkHook(at, hook, given)),
     },
     webhooks: {
       validate: (...route) => routes().validate(...route),
@@ -97,11 +100,6 @@ export function createManager(options: ManagerOptions): Manager {
     requires: (...more) => void access.push(...more),
     declarations: () => declarationsOf(parts, options, access),
   };
-}
-
-function refuseLeaderInformers(dependent: string, needs: readonly Prerequisite[] | undefined): void {
-  const late = Array.from(needs ?? []).find((need) => (need as Partial<Informer>)?.runOn === 'leader');
-  if (late) throw new TypeError(`${dependent} cannot need ${late.name}, which runs only on the leader`);
 }
 
 function portsOf({ probeServer, metricsServer, webhooks }: Parts, options: ManagerOptions): Manager['ports'] {

@@ -66,5 +66,10 @@ export function checkManagerOptions(options: ManagerOptions): void {
       checkOptions(server, options[server], { port: option.required(option.port), host: option.text });
   }
   const { onLoss } = Object(options.leaderElection) as LeaderElectionOptions;
+  for (const part of ['leaderElection', 'webhooks'] as const) {
+    // These parts check their own options, but would never see the ones that the manager sets.
+    const taken = ['name', 'client', 'telemetry'].find((key) => key in Object(options[part]));
+    if (taken) throw new TypeError(`${part}: unknown option "${taken}" (it uses the manager's)`);
+  }
   checkOptions('leaderElection', { onLoss }, { onLoss: option.oneOf('campaign', 'stop') });
 }

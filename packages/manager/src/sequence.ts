@@ -4,8 +4,8 @@ import { defer, toError } from '@keelson/lifecycle/internal';
 import type { Parts } from './parts.js';
 import { serveTerms } from './terms.js';
 
-/** The order in which a manager starts and stops. */
-export function createSequence(parts: Parts): Pick<ServiceOptions, 'start' | 'stop'> {
+/** The order in which a manager starts and stops. `started` resolves once `onStartFailures` has let the start stand. */
+export function createSequence(parts: Parts, started: () => Promise<void>): Pick<ServiceOptions, 'start' | 'stop'> {
   const { client, cache, hooks, webhooks, probeServer, metricsServer, replicaRunnables, replicaControllers } = parts;
   const { clock, status } = parts.telemetry;
   const context = (signal: AbortSignal) => ({ client: client.derive({ signal }) });
@@ -13,9 +13,11 @@ export function createSequence(parts: Parts): Pick<ServiceOptions, 'start' | 'st
   let terms: Promise<void> | undefined;
   let admitting = false;
   let unreadySince = 0;
+  let begun = false;
 
   return {
     async start(scope) {
+      begun = true;
       onAbort(scope.signal, () => (unreadySince = clock.now()));
       await step(scope, 'probes', probeServer?.start());
       await step(scope, 'metrics', metricsServer?.start());
@@ -31,11 +33,13 @@ export function createSequence(parts: Parts): Pick<ServiceOptions, 'start' | 'st
       await Promise.all([replicaRunnables.start(scope, { client }), replicaControllers.start(scope, { client })]);
 
       const firstTerm = defer();
-      terms = serveTerms(parts, { ...scope, drain: drain.signal, onSettled: firstTerm.resolve }).catch((thrown) =>
-        scope.report({ component: 'leader-election', error: toError(thrown), action: 'fail' }),
+      const eligible = parts.election ? started() : Promise.resolve();
+      terms = serveTerms(parts, { ...scope, eligible, drain: drain.signal, onSettled: firstTerm.resolve }).catch(
+        (thrown) => scope.report({ component: 'leader-election', error: toError(thrown), action: 'fail' }),
       );
       if (parts.election) return;
       // Readiness never waits for a term, though with no election start() does.
+      scope.signal.throwIfAborted();
       status.service({ state: 'running' });
       await abortable(firstTerm.promise, scope.signal);
     },
@@ -43,7 +47,8 @@ export function createSequence(parts: Parts): Pick<ServiceOptions, 'start' | 'st
     async stop(scope) {
       const { overrun, signal: deadline } = scope;
       hooks.close('beforeCacheSync', 'afterCacheSync', 'beforeLeaderCacheSync', 'afterLeaderCacheSync');
-      await scope.finish('beforeShutdown', hooks.run('beforeShutdown', context, { ...scope, signal: overrun }));
+      if (begun)
+        await scope.finish('beforeShutdown', hooks.run('beforeShutdown', context, { ...scope, signal: overrun }));
 
       drain.abort();
       await scope.finish(
@@ -57,7 +62,9 @@ export function createSequence(parts: Parts): Pick<ServiceOptions, 'start' | 'st
       await scope.finish('webhooks', webhooks.stop());
       await scope.finish('cache', cache.stop());
       await scope.finish('events', parts.recorder.stop());
-      await scope.finish('afterShutdown', hooks.run('afterShutdown', context, { ...scope, overrun: deadline }));
+      if (begun)
+        await scope.finish('afterShutdown', hooks.run('afterShutdown', context, { ...scope, overrun: deadline }));
+      hooks.close('beforeShutdown', 'afterShutdown');
       client.close();
       await scope.finish('probes', Promise.all([probeServer?.stop(), metricsServer?.stop()]));
     },

@@ -1,8 +1,10 @@
 import type { Tenure } from '@keelson/leader-election';
-import { linkSignals, onAbort, whenAborted, type Scope, type Verdict } from '@keelson/lifecycle';
+import { abortable, linkSignals, onAbort, whenAborted, type Scope, type Verdict } from '@keelson/lifecycle';
 import type { Parts } from './parts.js';
 
 export interface TermsScope extends Scope {
+  /** No campaign begins before this resolves. */
+  readonly eligible: Promise<void>;
   /** Aborts when leader work is to drain, which is after `beforeShutdown`. */
   readonly drain: AbortSignal;
   /** Called when a term has come up, or has failed to. */
@@ -11,6 +13,8 @@ export interface TermsScope extends Scope {
 
 /** Campaigns and leads, again and again until the stop. No term begins before the last one's work has settled. */
 export async function serveTerms(parts: Parts, scope: TermsScope): Promise<void> {
+  parts.leaderWork.standBy();
+  await abortable(scope.eligible, scope.signal).catch(unlessAborted(scope.signal));
   while (!scope.signal.aborted) {
     parts.leaderWork.standBy();
     const tenure = await parts.elector.campaign(scope.signal).catch(unlessAborted(scope.signal));
@@ -40,7 +44,10 @@ async function serveTerm(parts: Parts, tenure: Tenure, scope: TermsScope): Promi
   ending.abort();
   await leaderWork.stop();
   tenure.end();
-  await hooks.run('leadershipEnded', { client, term }, { ...scope, signal: scope.overrun });
+  // Work that overran the stop may settle after this checkpoint has been closed.
+  await hooks
+    .run('leadershipEnded', { client, term }, { ...scope, signal: scope.overrun })
+    .catch(unlessAborted(scope.overrun));
   const hint = await cache.endTerm(scope.overrun);
   await tenure.release({ hint, standAside: failure !== undefined });
   undos.forEach((undo) => undo());
