@@ -97,7 +97,9 @@ describe('failing', () => {
     group.add({ name: 'chore', run() {} }, { once: true });
     const started = start();
     await clock.advance(0);
-    expect(verdicts).toMatchObject([{ component: 'quitter', error: { message: /before it was told to stop/ } }]);
+    expect(verdicts).toMatchObject([
+      { component: 'quitter', error: { message: 'it returned before it was told to stop' } },
+    ]);
     expect(['quitter', 'task', 'chore'].map(stateOf)).toEqual(['failed', 'stopped', 'stopped']);
     expect(started.state).toBe('resolved');
   });
