@@ -1,4 +1,5 @@
-export { createCache, type Cache, type CacheOptions, type Informers, type Inheritance } from './cache.js';
+export { createCache, type CacheOptions } from './create-cache.js';
+export type { Cache, Informers, Inheritance } from './cache.js';
 export type {
   Index,
   Indexer,

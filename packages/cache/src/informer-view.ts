@@ -44,7 +44,8 @@ export class InformerView implements Informer {
     checkOptions(`${this.name}.list`, filter, { namespace: option.text, labelSelector: option.any });
     this.#checkSynced();
     const { namespace, labelSelector } = filter;
-    const objects = this.#shared.partitions.map(({ mirror: { store } }) => {
+    const partitions = namespace ? [this.#partitionFor(namespace)] : this.#shared.partitions;
+    const objects = partitions.map(({ mirror: { store } }) => {
       if (!namespace) return [...store.table.objects.values()];
       store.addIndex(byNamespace);
       return store.table.lookUp(byNamespace, namespace);
@@ -103,19 +104,26 @@ export class InformerView implements Informer {
     for (const partition of this.#shared.partitions) if (partition.inDoubt) await partition.resolveDoubts(signal);
   }
 
-  /** "Not there" would be a lie about a namespace that is not watched. */
   #partitionOf({ namespace, name }: ObjectKey) {
+    return this.#partitionFor(namespace, name);
+  }
+
+  /** "Not there" would be a lie about a namespace that is not watched. */
+  #partitionFor(namespace: string | undefined, name?: string) {
     const named = namespace || this.#shared.resource.scope === 'Cluster';
     const partition = named && this.#shared.partitionFor(namespace);
     if (partition) return partition;
     const fault = named ? `it does not watch the namespace "${namespace}"` : 'no namespace was given';
-    throw new TypeError(`${this.name} cannot read "${name}": ${fault}`);
+    throw new TypeError(`${this.name} cannot ${name === undefined ? 'list' : `read "${name}"`}: ${fault}`);
   }
 
   #checkSynced(): void {
     if (this.#shared.listed) return;
-    const cause = this.#shared.failure;
-    const why = cause?.message ?? 'read it from afterCacheSync on, or await its whenReady()';
+    const { stoppedAs, failure } = this.#shared;
+    if (stoppedAs === 'stopped') throw new Error(`${this.name} has been stopped`);
+    const cause = stoppedAs instanceof Error ? stoppedAs : failure;
+    const checkpoint = this.#isLeaderOnly() ? 'afterLeaderCacheSync on, within a term' : 'afterCacheSync on';
+    const why = cause?.message ?? `read it from ${checkpoint}, or await its whenReady()`;
     throw new Error(`${this.name} has not synced: ${why}`, { cause });
   }
 }

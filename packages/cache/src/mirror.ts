@@ -43,10 +43,12 @@ export class Mirror {
     const { uid, resourceVersion } = event.object.metadata;
     const key = formatKey(event.object.metadata);
     const previous = store.watched(key);
-    this.#host.problems.clear(key);
+    const hadProblem = this.#host.problems.clear(key);
     const object = this.#take(key, event.object, previous, store.table.objects.get(key), this.#heldBack);
     if (event.type !== 'DELETED') {
       store.observe(key, object, resourceVersion);
+      // The echo of this process's own write changes nothing in the table.
+      if (hadProblem) store.table.recheck(key);
       return emitChange(this.#host.emit, key, previous, object);
     }
     if (this.#heldBack.delete(key)) this.#host.problems.clear(key);
@@ -79,10 +81,13 @@ export class Mirror {
           if (listed === object) same.add(object);
           else if (listed) before.set(key, object);
           else gone.push(object);
+          if (!listed && !heldBack.has(key)) this.#host.problems.clear(key);
           if (pacer.due()) await pacer.rest();
         }
         const listed = [...next.objects.values()];
         store.replace(next, version, listedAt);
+        for (const key of this.#heldBack)
+          if (!heldBack.has(key) && !next.objects.has(key)) this.#host.problems.clear(key);
         this.#heldBack = heldBack;
         onSwap();
         await this.#host.batch(async (emit) => {

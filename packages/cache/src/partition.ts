@@ -77,13 +77,19 @@ export class Partition {
     const fieldSelector = [selection.fieldSelector, nameSelector(name)].filter(Boolean).join(',');
     const { items, resourceVersion } = await client.list(resource, { ...selection, namespace, fieldSelector, signal });
     if (items[0]) this.#overlay(key, items[0], items[0].metadata.resourceVersion);
-    else if (this.mirror.store.table.objects.has(key)) this.#overlay(key, undefined, resourceVersion);
+    else this.#overlay(key, undefined, resourceVersion);
     if ((this.#doubts.get(key) ?? Infinity) < askedAt) this.#doubts.delete(key);
   }
 
   async resolveDoubts(signal: AbortSignal): Promise<void> {
     if (this.#doubts.has(ANY_OBJECT)) return this.confirm(signal);
-    await Promise.all([...this.#doubts.keys()].map((key) => this.refresh(parseKey(key), signal)));
+    const askedAt = this.#options.clock.now();
+    try {
+      await Promise.all([...this.#doubts.keys()].map((key) => this.refresh(parseKey(key), signal)));
+    } catch (error) {
+      if (!this.#isGone(error)) throw error;
+      this.#dropDoubts(askedAt);
+    }
   }
 
   /** Resolves when the store holds every write that was committed before `since`. `hint` vouches for those. */
@@ -104,10 +110,10 @@ export class Partition {
       const current = version && hasReached(version, versionBefore) && (await this.#reach(tally.at(version), signal));
       if (!current) await this.reflector.relist(signal);
     } catch (error) {
-      if (!(error instanceof ResourceNotServedError) || store.table.objects.size > 0) throw error;
+      if (!this.#isGone(error)) throw error;
     }
     store.forgetBefore(askedAt);
-    for (const [key, doubtedAt] of this.#doubts) if (doubtedAt < askedAt) this.#doubts.delete(key);
+    this.#dropDoubts(askedAt);
   }
 
   /** The state to hand to the next leader, once the watch has delivered this process's own writes. */
@@ -158,6 +164,15 @@ export class Partition {
 
   #doubt(key: string): void {
     this.#doubts.set(this.#doubts.size < MAX_NAMED_DOUBTS ? key : ANY_OBJECT, this.#options.clock.now());
+  }
+
+  #dropDoubts(before: number): void {
+    for (const [key, doubtedAt] of this.#doubts) if (doubtedAt < before) this.#doubts.delete(key);
+  }
+
+  /** An empty store is the truth about a kind that is not served. */
+  #isGone(error: unknown): boolean {
+    return error instanceof ResourceNotServedError && this.mirror.store.table.objects.size === 0;
   }
 
   #keyOf({ namespace, name }: ObjectKey): string {

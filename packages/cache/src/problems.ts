@@ -37,8 +37,11 @@ export class Problems {
     this.#onChange();
   }
 
-  clear(key: string): void {
-    if (this.#byKey.size > 0 && this.#byKey.delete(key)) this.#onChange();
+  /** Returns whether there was one. */
+  clear(key: string): boolean {
+    const cleared = this.#byKey.size > 0 && this.#byKey.delete(key);
+    if (cleared) this.#onChange();
+    return cleared;
   }
 
   /** Forgets those whose object no longer exists, as no event will come to clear them. */

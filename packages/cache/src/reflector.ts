@@ -9,6 +9,7 @@ import {
   type Resource,
   type Selection,
 } from '@keelson/client';
+import { resourceName } from '@keelson/client/internal';
 import {
   abortable,
   backoffDelay,
@@ -32,11 +33,20 @@ export interface ReflectorOptions {
   onChange(failure?: Error): void;
 }
 
+interface WatchOutcome {
+  /** When a watch that the server accepted was asked for. */
+  askedAt?: number;
+  /** Whether it ended cleanly with no event. */
+  empty?: boolean;
+}
+
 const BACKOFF: Backoff = { initialMs: 250, maxMs: 10_000, jitter: 0.5 };
 /** A CRD that comes late must be in use within five seconds, and its first watch is put off for one. */
 const NOT_SERVED_BACKOFF: Backoff = { ...BACKOFF, maxMs: 2_000 };
 /** A watch that lasted this long worked, whatever ended it. */
 const STEADY_WATCH_MS = 900;
+/** This many brief watches in a row, the last with nothing to say, are no accident. */
+const MAX_EMPTY_WATCHES = 3;
 const STREAMING_LIST_MS = 600_000;
 const STREAMING_SILENCE_MS = 25_000;
 
@@ -71,7 +81,7 @@ export class Reflector {
     let attempt = 0;
     while (!signal.aborted) {
       const step = (this.#step = linkSignals(signal));
-      const watch: { openedAt?: number } = {};
+      const watch: WatchOutcome = {};
       let error: Error | undefined;
       try {
         if (this.#mustList) await this.#list(step.signal);
@@ -80,9 +90,10 @@ export class Reflector {
         error = toError(thrown);
       }
       if (!step.signal.aborted) {
-        const steady = clock.now() - (watch.openedAt ?? Infinity) >= STEADY_WATCH_MS;
+        const steady = clock.now() - (watch.askedAt ?? Infinity) >= STEADY_WATCH_MS;
         attempt = steady ? 0 : attempt + 1;
-        if (error) this.#mustList ||= needsList(error, watch.openedAt !== undefined);
+        if (watch.empty && attempt >= MAX_EMPTY_WATCHES) error = this.#emptyWatchError();
+        if (error) this.#mustList ||= needsList(error, watch.askedAt !== undefined);
         // Versions expire in the ordinary course of things.
         if (error && !(error instanceof ExpiredError && attempt <= 1)) this.#fail(error);
         if (error || !steady) await pause(retryDelay(error, Math.max(attempt, 1)), step.signal, clock);
@@ -93,6 +104,7 @@ export class Reflector {
 
   /** Resolves when the store has been replaced by a list that begins after this call. */
   async relist(signal: AbortSignal): Promise<void> {
+    signal.throwIfAborted();
     const listed = (this.#nextList ??= defer());
     this.#mustList = true;
     this.#step?.abort();
@@ -133,13 +145,16 @@ export class Reflector {
     const options = { sendInitialEvents: true, durationMs: STREAMING_LIST_MS, timeoutMs: STREAMING_SILENCE_MS };
     try {
       for await (const event of client.watch(resource, { ...selection, ...options, signal })) {
-        if (event.type !== 'BOOKMARK') listing.add(event.object);
+        if (event.type === 'ADDED') listing.add(event.object);
+        // A server that does not know the option sends an ordinary watch, which has no end marker.
+        else if (event.type !== 'BOOKMARK') break;
         else if (event.initialEventsEnd) return { listing, version: event.resourceVersion };
       }
       this.#canStream = false;
     } catch (error) {
-      const silent = error instanceof ConnectionError && error.reason === 'Timeout';
-      if (signal.aborted || error instanceof ResourceNotServedError || (isOutage(error) && !silent)) throw error;
+      // Silence, or a watch cache that cannot get current, need not keep a list from working.
+      const stalled = error instanceof ExpiredError || (error instanceof ConnectionError && error.reason === 'Timeout');
+      if (signal.aborted || error instanceof ResourceNotServedError || (isOutage(error) && !stalled)) throw error;
       if (error instanceof ApiError && [400, 422, 500].includes(error.code)) this.#canStream = false;
     }
     return undefined;
@@ -165,10 +180,11 @@ export class Reflector {
     await this.#mirror.beginListing().commit(store.version, listedAt, () => {});
   }
 
-  async #watch(signal: AbortSignal, watch: { openedAt?: number }): Promise<void> {
+  async #watch(signal: AbortSignal, watch: WatchOutcome): Promise<void> {
     const { client, resource, selection, watchDurationMs, clock, onChange } = this.#options;
+    const askedAt = clock.now();
     const onOpen = () => {
-      watch.openedAt = clock.now();
+      watch.askedAt = askedAt;
       this.lastContact = Date.now();
       this.hasWatched = true;
       this.failure = undefined;
@@ -181,6 +197,12 @@ export class Reflector {
       this.lastContact = Date.now();
       this.#mirror.apply(event);
     }
+    watch.empty = this.#mirror.store.version === resourceVersion;
+  }
+
+  #emptyWatchError(): Error {
+    const name = resourceName(this.#options.resource);
+    return new InvalidReplyError(`cannot watch ${name}: each watch ends at once. Does a proxy cut long requests?`);
   }
 
   #fail(error: Error): void {

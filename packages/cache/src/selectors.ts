@@ -23,11 +23,15 @@ function parseLabelTerm(term: string, selector: string): [key: string, test: (va
 
   const [, key, operator, operand = ''] = COMPARES.exec(term) ?? IN_SET.exec(term) ?? [];
   if (!key) throw new TypeError(`labelSelector ${JSON.stringify(selector)} is not valid at ${JSON.stringify(term)}`);
-  if (operator === '<') return [key, (value) => Number(value || NaN) < Number(operand)];
-  if (operator === '>') return [key, (value) => Number(value || NaN) > Number(operand)];
+  if (operator === '<') return [key, (value) => toInteger(value) < Number(operand)];
+  if (operator === '>') return [key, (value) => toInteger(value) > Number(operand)];
   const values: (string | undefined)[] = operand.split(',').map((value) => value.trim());
   const wanted = operator !== '!=' && operator !== 'notin';
   return [key, (value) => values.includes(value) === wanted];
+}
+
+function toInteger(value = ''): number {
+  return /^\d+$/.test(value) ? Number(value) : NaN;
 }
 
 /** The same for fields. Gives no answer for a field that the object lacks, unless it is simply empty. */

@@ -6,7 +6,6 @@ import {
   onAbort,
   pause,
   whenAborted,
-  type ComponentDetails,
   type ComponentReporter,
   type LinkedSignal,
   type Telemetry,
@@ -17,6 +16,7 @@ import { createIntake } from './intake.js';
 import { Partition } from './partition.js';
 import { Problems } from './problems.js';
 import { Subscribers } from './subscribers.js';
+import { addGauges, detailsOf } from './vitals.js';
 import type { Watermark } from './watermark.js';
 
 export interface InformerSettings {
@@ -47,9 +47,11 @@ export class SharedInformer {
   readonly subscribers: Subscribers;
   /** Whether it can be read. */
   listed = false;
+  /** How its last run ended, until the next begins. */
+  stoppedAs: 'standby' | 'stopped' | Error | undefined;
   readonly #settings: InformerSettings;
   readonly #reporter: ComponentReporter;
-  readonly #removeGauges: (() => void)[];
+  readonly #removeGauges: () => void;
   #run: { link: LinkedSignal; synced: boolean; attempt: number; overdue: boolean } | undefined;
   /** Resolves when its last run is over. */
   ended: Promise<unknown> = Promise.resolve();
@@ -65,7 +67,6 @@ export class SharedInformer {
     this.resource = resource;
     this.definition = definition;
     this.#settings = settings;
-    this.#reporter = trackComponent(telemetry, { name, kind: 'informer', critical, details: () => this.#details() });
     const problems = (this.problems = new Problems(name, telemetry, () => this.#show()));
     const { emit, batch } = (this.subscribers = new Subscribers({
       clock,
@@ -79,14 +80,9 @@ export class SharedInformer {
       (selection) =>
         new Partition({ ...settings, resource, selection, matches, clock, intake, problems, emit, batch, onChange }),
     );
-    const gauge = (series: string, help: string, read: () => number) =>
-      metrics.gauge({ name: `keelson_informer_${series}`, help, labels: { informer: name } }, read);
-    this.#removeGauges = [
-      gauge('objects', 'Objects that an informer holds.', () => this.#size()),
-      gauge('staleness_seconds', 'Time since an informer last heard from the API server.', () => {
-        return (Date.now() - (this.#lastContact() ?? Date.now())) / 1_000;
-      }),
-    ];
+    const details = () => detailsOf(this.partitions, problems);
+    this.#reporter = trackComponent(telemetry, { name, kind: 'informer', critical, details });
+    this.#removeGauges = addGauges(metrics, name, this.partitions);
   }
 
   get running(): boolean {
@@ -110,6 +106,7 @@ export class SharedInformer {
   start(): AbortSignal {
     const link = linkSignals();
     this.#run = { link, synced: false, attempt: 0, overdue: false };
+    this.stoppedAs = undefined;
     this.readiness.reset();
     this.#show();
     this.ended = this.ended.then(() => this.#live(link.signal));
@@ -121,6 +118,7 @@ export class SharedInformer {
     this.#run?.link.abort();
     this.#run = undefined;
     this.listed = false;
+    this.stoppedAs = state;
     this.subscribers.suspend();
     if (state === 'standby') this.readiness.reset();
     else this.readiness.giveUp(state === 'stopped' ? new Error(`${this.name} has been stopped`) : state);
@@ -130,7 +128,7 @@ export class SharedInformer {
 
   remove(): void {
     this.#reporter.remove();
-    for (const remove of this.#removeGauges) remove();
+    this.#removeGauges();
   }
 
   /** It is not ready until this is done. Tries until it is, or the signal aborts; resolves with whether it is. */
@@ -232,25 +230,5 @@ export class SharedInformer {
       this.failure ?? (synced ? (this.#owed?.failure ?? this.#auditFailure ?? this.problems.summary) : undefined);
     if (error) this.#reporter.set({ state: synced ? 'degraded' : 'retrying', error });
     else this.#reporter.set({ state: synced ? 'running' : 'starting' });
-  }
-
-  #details(): ComponentDetails {
-    const lastContact = this.#lastContact();
-    const failing = this.problems.list();
-    return {
-      objects: this.#size(),
-      ...(lastContact && { lastContact: new Date(lastContact).toISOString() }),
-      ...(failing.length > 0 && { failing }),
-    };
-  }
-
-  #size(): number {
-    return this.partitions.reduce((size, { mirror }) => size + mirror.store.table.objects.size, 0);
-  }
-
-  /** Of the partition that has been silent longest. */
-  #lastContact(): number | undefined {
-    const contacts = this.partitions.flatMap(({ reflector }) => reflector.lastContact ?? []);
-    return contacts.length > 0 ? Math.min(...contacts) : undefined;
   }
 }

@@ -1,5 +1,6 @@
 import type { KubeObject } from '@keelson/client';
 import { hasReached } from '@keelson/client/internal';
+import { Recent } from './recent.js';
 import { Table, type IndexValues } from './table.js';
 
 /** What this process knows about one key that the watch has yet to deliver. */
@@ -13,8 +14,6 @@ interface Pending {
   learnedAt: number;
 }
 
-const REMEMBERED_DELETES = 2_048;
-
 /**
  * The objects of one watch, overlaid with the replies to this process's writes. The table holds what readers see;
  * where that differs from what the watch has said, the watch's word is kept aside until it catches up.
@@ -27,8 +26,9 @@ export class Store {
   #next: Table | undefined;
   readonly #pending = new Map<string, Pending>();
   /** The event of a delete often overtakes its reply, and a tombstone set after it would never be cleared. */
-  #deleted = new Set<string>();
-  #deletedEarlier = new Set<string>();
+  readonly #deleted = new Recent<true>();
+  /** Cleared tombstones, by UID. The event that cleared one may only have meant that its object left the selector. */
+  readonly #cleared = new Recent<{ key: string; learnedAt: number }>();
 
   get pendingCount(): number {
     return this.#pending.size;
@@ -54,7 +54,8 @@ export class Store {
   /** Records a watch event. `deletedUid` comes with the removal of an object. */
   observe(key: string, object: KubeObject | undefined, version: string, deletedUid?: string): void {
     this.version = version;
-    if (deletedUid) this.#rememberDelete(deletedUid);
+    if (deletedUid) this.#deleted.set(deletedUid, true);
+    if (object && !this.#cleared.empty && !this.table.objects.has(key)) this.#buryAgain(key, object.metadata.uid);
     const pending = this.#pending.get(key);
     if (!pending) return this.table.put(key, object);
     pending.watched = object;
@@ -82,9 +83,7 @@ export class Store {
   }
 
   bury(key: string, uid: string, now: number): void {
-    const pending = this.#pendingAt(key, now);
-    if (!pending.gone.includes(uid)) pending.gone.push(uid);
-    this.#settle(key, pending);
+    this.#settle(key, this.#mark(key, uid, now));
   }
 
   /** The watched state is known to hold everything that was learned before `time`. */
@@ -111,12 +110,14 @@ export class Store {
     this.#next = undefined;
     this.version = version;
     // After a restore of etcd, objects that were deleted can be back.
-    this.#deleted.clear();
-    this.#deletedEarlier.clear();
+    this.#deleted.take();
+    for (const [uid, { key, learnedAt }] of this.#cleared.take()) {
+      if (learnedAt >= listedAt && next.objects.get(key)?.metadata.uid === uid) this.#mark(key, uid, learnedAt);
+    }
     for (const [key, pending] of this.#pending) {
       const before = pending.watched?.metadata.uid;
       pending.watched = next.objects.get(key);
-      if (before && before !== pending.watched?.metadata.uid) this.#rememberDelete(before);
+      if (before && before !== pending.watched?.metadata.uid) this.#deleted.set(before, true);
       if (pending.learnedAt < listedAt) this.#pending.delete(key);
       else this.#settle(key, pending);
     }
@@ -134,28 +135,33 @@ export class Store {
 
   #pendingAt(key: string, learnedAt: number): Pending {
     const pending = this.#pending.get(key) ?? { watched: this.table.objects.get(key), gone: [], learnedAt };
-    pending.learnedAt = learnedAt;
+    pending.learnedAt = Math.max(pending.learnedAt, learnedAt);
     this.#pending.set(key, pending);
     return pending;
+  }
+
+  #mark(key: string, uid: string, learnedAt: number): Pending {
+    const pending = this.#pendingAt(key, learnedAt);
+    if (!pending.gone.includes(uid)) pending.gone.push(uid);
+    return pending;
+  }
+
+  #buryAgain(key: string, uid: string): void {
+    const cleared = this.#cleared.get(uid);
+    if (cleared) this.#mark(key, uid, cleared.learnedAt);
   }
 
   /** Drops what the watch has caught up with, and shows the newest of what is left. */
   #settle(key: string, pending: Pending): void {
     if (pending.reply && hasReached(this.version, pending.reply.version)) pending.reply = undefined;
     const newest = pending.reply ? pending.reply.object : pending.watched;
-    // An object that left the selector was "deleted" too, and may be back: while it shows, its tombstone stays.
-    pending.gone = pending.gone.filter((uid) => uid === newest?.metadata.uid || !this.#sawDelete(uid));
+    if (newest) this.#buryAgain(key, newest.metadata.uid);
+    pending.gone = pending.gone.filter((uid) => {
+      const needed = uid === newest?.metadata.uid || !this.#deleted.get(uid);
+      if (!needed) this.#cleared.set(uid, { key, learnedAt: pending.learnedAt });
+      return needed;
+    });
     this.table.put(key, newest && pending.gone.includes(newest.metadata.uid) ? undefined : newest);
     if (!pending.reply && pending.gone.length === 0) this.#pending.delete(key);
-  }
-
-  #sawDelete(uid: string): boolean {
-    return this.#deleted.has(uid) || this.#deletedEarlier.has(uid);
-  }
-
-  #rememberDelete(uid: string): void {
-    if (this.#deleted.add(uid).size < REMEMBERED_DELETES) return;
-    this.#deletedEarlier = this.#deleted;
-    this.#deleted = new Set();
   }
 }

@@ -31,6 +31,12 @@ export class Table {
     }
   }
 
+  /** Shows the indexers an object that is already in, so that they can complain of it again. */
+  recheck(key: string): void {
+    const object = this.objects.get(key);
+    if (object) for (const valuesOf of this.#indexes.keys()) valuesOf(object, key);
+  }
+
   addIndex(valuesOf: IndexValues): void {
     if (this.#indexes.has(valuesOf)) return;
     const buckets = new Map<unknown, Bucket>();
