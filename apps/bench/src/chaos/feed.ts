@@ -126,7 +126,8 @@ export class Feed {
       });
       if (response.statusCode !== 200) {
         response.destroy();
-        return yield { type: 'ERROR', object: { code: response.statusCode } };
+        yield { type: 'ERROR', object: { code: response.statusCode } };
+        return;
       }
       for await (const chunk of response.setEncoding('utf8')) {
         const lines = (unfinished + chunk).split('\n');

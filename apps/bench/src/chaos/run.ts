@@ -16,6 +16,8 @@ import { dealStrikes, STRIKES, type Strike } from './strikes.js';
 import { poll, waitFor } from './wait.js';
 import { createWorkload } from './workload.js';
 
+const WORK_LIMIT_MS = 10_000;
+
 export interface ChaosOptions {
   readonly seed: number;
   /** Asked before each strike. Once it holds, the faults end and the operator gets time to settle. */
@@ -129,12 +131,11 @@ class Run {
     const signal = this.#signal;
     for (const strike of strikes) {
       if (until(this.#report())) return;
-      // Whoever writes the Lease from now on holds this term or a later one, so striking it ends this term.
-      const [term, since, allocations] = [history.term(), performance.now(), counts.allocations];
-      const findLeader = () => replicas.find((replica) => replica.hasHeldLeaseSince(since));
-      const leader = await waitFor('a leader', findLeader, signal);
-      // Most leaders get to work. The rest are struck as they start.
-      if (random.chance(0.8)) await poll(() => counts.allocations > allocations, 2_000, signal);
+      const { allocations } = counts;
+      let { leader, term } = await findLeader(replicas, history, signal);
+      // Most leaders get to work, so a slow machine gets fewer strikes. The rest are struck as they start.
+      if (random.chance(0.8)) await poll(() => counts.allocations > allocations, WORK_LIMIT_MS, signal);
+      if (history.term() > term) ({ leader, term } = await findLeader(replicas, history, signal));
       this.#log(`term ${term}, ${leader.name}: ${strike}`);
       const isDeposed = () => history.term() > term;
       await STRIKES[strike]({ plane, leader, random, signal, isDeposed, count: this.#count });
@@ -171,4 +172,11 @@ class Run {
   };
 
   readonly #fail = (error: unknown): void => this.#failure.abort(error);
+}
+
+/** Whoever writes the Lease from now on holds this term or a later one, so striking it ends this term. */
+async function findLeader(replicas: Replica[], history: History, signal: AbortSignal) {
+  const [term, since] = [history.term(), performance.now()];
+  const leader = await waitFor('a leader', () => replicas.find((replica) => replica.hasHeldLeaseSince(since)), signal);
+  return { leader, term };
 }
