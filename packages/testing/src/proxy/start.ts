@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { copyFile, mkdtemp, rm } from 'node:fs/promises';
 import { createSecureServer, type Http2Session } from 'node:http2';
 import { createServer } from 'node:https';
-import type { AddressInfo, Server } from 'node:net';
+import type { AddressInfo, Server, Socket } from 'node:net';
 import { join } from 'node:path';
 import { writeKubeconfig } from '../kubeconfig.js';
 import type { ControlPlane } from '../plane/control-plane.js';
@@ -42,7 +42,8 @@ export async function startFaultProxy(plane: ControlPlane, options: FaultProxyOp
         onRequest,
       ).on('session', (session) => sessions.add(session.once('close', () => sessions.delete(session))))
     : createServer({ ...keyPair, keepAliveTimeout: 0 }, onRequest);
-  server.on('connection', (socket) => socket.setNoDelay());
+  const sockets = new Set<Socket>();
+  server.on('connection', (socket) => sockets.add(socket.setNoDelay().once('close', () => sockets.delete(socket))));
   const relay = createRelay(await listen(server));
   const url = `https://127.0.0.1:${await listen(relay.server)}`;
 
@@ -52,6 +53,8 @@ export async function startFaultProxy(plane: ControlPlane, options: FaultProxyOp
     upstream.close();
     relay.reset();
     for (const session of sessions) session.destroy();
+    // A session that was already closing can leave its socket waiting for a peer that has gone.
+    for (const socket of sockets) socket.destroy();
     clear();
     await Promise.all(closed);
     await rm(directory, { recursive: true, force: true });
