@@ -31,7 +31,7 @@ export interface Outcome {
   readonly serverVersion: string;
 }
 
-/** Runs what the rows need, one process at a time, on one control plane. */
+/** Runs what the rows need, one contender at a time, on one control plane. */
 export async function runBenchmark({ rows, say, ...settings }: Plan): Promise<Outcome> {
   const results = new Map<string, Result>(rows.map((row) => [row.id, { row, samples: {} }]));
   const wants = (row: string) => results.has(row);
@@ -49,6 +49,7 @@ export async function runBenchmark({ rows, say, ...settings }: Plan): Promise<Ou
     ...settings,
     plane,
     launch: await createLauncher(plane),
+    say,
     wants,
     note({ id }, taken) {
       const shown = Object.entries(taken).flatMap(([row, sample]) => {

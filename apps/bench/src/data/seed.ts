@@ -1,11 +1,6 @@
-import { createHash } from 'node:crypto';
-import { existsSync } from 'node:fs';
-import { cp, mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ControlPlane } from '@keelson/testing';
 import type { Kind } from '../contenders/protocol.js';
-import { CACHE_DIRECTORY } from '../paths.js';
 import type { Sizes } from '../sizes.js';
 import { inParallel, pathOf } from './collections.js';
 import { pod, podStatus } from './pods.js';
@@ -20,43 +15,24 @@ interface Placement {
   readonly index: number;
 }
 
-/** Below this, seeding is quicker than the restart that a stored copy needs. */
-const WORTH_KEEPING = 3_000;
-const CRD_CHANGE_TRIES = 600;
+const SERVED_LIMIT_MS = 180_000;
 
-/** Fills the control plane. A large store is kept, and restored by later runs that need the same objects. */
+/** Fills the control plane with what is needed, and no more. */
 export async function seed(plane: ControlPlane, needs: Need[], sizes: Sizes, say: (line: string) => void) {
   const placements = [
     ...place('widgets', ['tiny', 'small', 'batch'], sizes),
     ...place('pods', ['small'], sizes),
   ].filter(({ kind, namespace }) => needs.includes(kind) || needs.includes(`${kind}/${namespace}` as Need));
-  const kept = join(CACHE_DIRECTORY, `etcd-${await fingerprint(plane, placements)}`);
-  if (existsSync(kept)) {
-    say(`restoring ${placements.length} objects from ${kept}`);
-    return plane.restoreEtcd({ directory: kept });
-  }
   await create(plane, placements, say);
-  if (placements.length < WORTH_KEEPING) return;
-  await mkdir(CACHE_DIRECTORY, { recursive: true });
-  const partial = await mkdtemp(`${kept}-partial-`);
-  try {
-    await cp((await plane.snapshotEtcd()).directory, partial, { recursive: true });
-    if (!existsSync(kept)) await rename(partial, kept);
-  } finally {
-    await rm(partial, { recursive: true, force: true });
-  }
+  // The server turns lists away while it fills its watch cache, and no contender should be the one to wait for that.
+  for (const kind of ['widgets', 'pods'] as const)
+    await whenServed(plane, `${pathOf(kind, 'default')}?resourceVersion=0`);
 }
 
 function place(kind: Kind, reserved: (keyof Sizes)[], sizes: Sizes): Placement[] {
   const namespaces: string[] = reserved.flatMap((name) => Array<string>(sizes[name]).fill(name));
   while (namespaces.length < sizes[kind]) namespaces.push(`team-${Math.floor(namespaces.length / 600)}`);
   return namespaces.map((namespace, index) => ({ kind, namespace, index }));
-}
-
-async function fingerprint(plane: ControlPlane, placements: Placement[]): Promise<string> {
-  const samples = Array.from({ length: 100 }, (_, index) => [widget(index), pod(index), podStatus(index, 0)]);
-  const inputs = [await plane.request('GET', '/version'), widgetCrd({ statusSubresource: true }), samples, placements];
-  return createHash('sha256').update(JSON.stringify(inputs)).digest('hex').slice(0, 16);
 }
 
 async function create(plane: ControlPlane, placements: Placement[], say: (line: string) => void): Promise<void> {
@@ -78,13 +54,15 @@ async function create(plane: ControlPlane, placements: Placement[], say: (line: 
 
   await plane.installCrds(widgetCrd({ statusSubresource: true }));
   const first = placements.find(({ kind }) => kind === 'widgets');
-  for (let tries = 1; first; tries++) {
+  if (first) await whenServed(plane, `${pathOf('widgets', first.namespace, widget(first.index).metadata.name)}/status`);
+}
+
+async function whenServed(plane: ControlPlane, path: string): Promise<void> {
+  for (const deadline = performance.now() + SERVED_LIMIT_MS; ; await sleep(50)) {
     try {
-      await plane.request('GET', `${pathOf('widgets', first.namespace, widget(first.index).metadata.name)}/status`);
-      return;
+      return void (await plane.request('GET', path));
     } catch (error) {
-      if (tries === CRD_CHANGE_TRIES) throw error;
-      await sleep(50);
+      if (performance.now() > deadline) throw error;
     }
   }
 }

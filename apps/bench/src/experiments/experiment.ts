@@ -17,6 +17,8 @@ export interface Bench {
   /** Keelson comes first. */
   readonly contenders: readonly [Contender, ...Contender[]];
   readonly queue: Contender;
+  /** Shows a line of progress. */
+  say(line: string): void;
   /** Whether a row was asked for. */
   wants(row: string): boolean;
   /** Takes one sample of each of these rows. */

@@ -9,7 +9,10 @@ function coldSync(kind: Kind, row: string, readRow?: string): Experiment {
     rows: [`${row}-cpu`, `${row}-rss`, ...(readRow ? [readRow] : [])],
     needs: [kind],
     async run(bench) {
-      const expected = digest(await listAll(bench.plane, kind));
+      const objects = await listAll(bench.plane, kind);
+      const expected = digest(objects);
+      const bytes = objects.reduce((sum, object) => sum + Buffer.byteLength(JSON.stringify(object)), 0);
+      bench.say(`  ${objects.length} ${kind}, of ${Math.round(bytes / objects.length)} bytes on average`);
       const reads = readRow && bench.wants(readRow) ? bench.sizes.reads : undefined;
       for (const { contender } of interleave(bench, bench.contenders)) {
         const done = await finish(bench, contender, { work: 'sync', kind, reads });
