@@ -44,7 +44,7 @@ export async function setUp({ onTestFinished }, { user, http2, namespace, ...opt
   onTestFinished(async () => {
     await cache.stop();
     client.close();
-    await proxy.stop();
+    void proxy.stop();
   });
   const key = (name) => ({ namespace, name });
   const draft = (name, value = '1', metadata = {}) => ({ metadata: { ...key(name), ...metadata }, data: { value } });

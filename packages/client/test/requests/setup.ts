@@ -32,7 +32,7 @@ export async function connect({ onTestFinished }, { http2, user, ...options } = 
   const client = createClient({ kubeconfig: proxy.kubeconfig, ...options });
   onTestFinished(() => {
     client.close();
-    return proxy.stop();
+    void proxy.stop();
   });
   const key = (name) => ({ namespace, name });
   const create = (name, fields, given) => client.create(ConfigMap, { metadata: key(name), ...fields }, given);
