@@ -3,7 +3,7 @@ import { expect, it } from 'vitest';
 import { packages } from '../../../scripts/packages.js';
 import { root } from '../../../scripts/run.js';
 import { expectNumberingToWork } from './numbering.js';
-import { createProject, emptyFolder, shellIn, TYPESCRIPT } from './project.js';
+import { createProject, emptyFolder, OPERATOR_TOOLS, shellIn } from './project.js';
 
 /** A repository of the files as they are now, so that uncommitted work is tested too. */
 async function commitWorkingTree() {
@@ -16,7 +16,7 @@ async function commitWorkingTree() {
 }
 
 it('a git URL installs every package under the name keelson, and runs an operator', async () => {
-  const project = await createProject([await commitWorkingTree(), 'zod@4', ...TYPESCRIPT]);
+  const project = await createProject([await commitWorkingTree(), ...OPERATOR_TOOLS]);
 
   await project.write('all.ts', packages.map(({ name }) => `import 'keelson/${name}';\n`).join(''));
   await project.compile(['main.ts', 'numbering.ts'], (source) =>

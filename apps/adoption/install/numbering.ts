@@ -1,17 +1,21 @@
 import { startControlPlane } from '@keelson/testing';
 import { expect } from 'vitest';
 
+/** Tries again while the CRD is not yet served. */
+export async function createTicket(plane, name) {
+  const ticket = { apiVersion: 'example.com/v1', kind: 'Ticket', metadata: { name }, spec: { title: name } };
+  await expect
+    .poll(() => plane.request('POST', '/apis/example.com/v1/namespaces/default/tickets', ticket))
+    .toBeDefined();
+}
+
 /** Deploys and runs the fixture operator on a control plane of its own. Resolves the Node version that it ran on. */
 export async function expectNumberingToWork(project, main) {
   await using plane = await startControlPlane();
   await plane.kubectl(['apply', '--filename=-'], { input: await project.run('node', [main, 'manifests']) });
   // Its Service leads to no pod here, so the API server could not reach the webhook.
   await plane.kubectl(['delete', 'validatingwebhookconfiguration', 'numbering']);
-  await plane.kubectl(['wait', '--for=condition=Established', 'crd/tickets.example.com']);
-  const ticket = { apiVersion: 'example.com/v1', kind: 'Ticket', metadata: { name: 'first' }, spec: { title: 'Hi' } };
-  await expect
-    .poll(() => plane.request('POST', '/apis/example.com/v1/namespaces/default/tickets', ticket))
-    .toBeDefined();
+  await createTicket(plane, 'first');
   const published = async () => (await plane.request('GET', '/api/v1/namespaces/default/configmaps/first')).data;
 
   await project.serve([main], { KUBECONFIG: plane.kubeconfig }, async (operator) => {

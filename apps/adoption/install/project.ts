@@ -19,6 +19,8 @@ const running = new Set<ChildProcess>();
 afterEach(() => running.forEach((child) => child.kill('SIGKILL')));
 
 export const TYPESCRIPT = ['typescript@~6.0.0', '@types/node@20'];
+/** What the fixture operator needs. client-node's declarations need `@types/ws`, unless `skipLibCheck` is set. */
+export const OPERATOR_TOOLS = [...TYPESCRIPT, '@types/ws@8', 'zod@4'];
 
 /** The tarballs of the named packages, or of all. */
 export function tarballs(...names) {
@@ -61,14 +63,14 @@ export function shellIn(directory, node = process.execPath) {
     directory,
     run: (command, args, env?) => launch(command, args, env).succeeded,
 
-    /** Runs a Node program until `exercise` resolves, and then expects a clean exit on SIGTERM. */
-    async serve(args, env, exercise) {
+    /** Runs a Node program until `exercise` resolves, and then expects a clean exit on the signal. */
+    async serve(args, env, exercise, signal = 'SIGTERM') {
       const program = launch(node, args, env);
       const endedEarly = program.succeeded.then(() => Promise.reject(new Error('it exited before it was stopped')));
       await Promise.race([exercise(program), endedEarly]).catch((cause) => {
         throw new Error(`${args.join(' ')} did not work. It printed:\n${program.output}`, { cause });
       });
-      program.kill('SIGTERM');
+      program.kill(signal);
       await program.succeeded;
     },
   };

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { nodeBinary } from './node.js';
 import { expectNumberingToWork } from './numbering.js';
-import { createProject, emptyFolder, shellIn, tarballs, TYPESCRIPT } from './project.js';
+import { createProject, emptyFolder, OPERATOR_TOOLS, shellIn, tarballs, TYPESCRIPT } from './project.js';
 
 const REQUIRE =
   "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);";
@@ -11,7 +11,7 @@ const REQUIRE =
 describe('on Node 20', () => {
   let project;
   beforeAll(async () => {
-    project = await createProject([...tarballs(), 'zod@4', 'esbuild', ...TYPESCRIPT], await nodeBinary(20));
+    project = await createProject([...tarballs(), 'esbuild', ...OPERATOR_TOOLS], await nodeBinary(20));
     await project.compile(['main.ts', 'numbering.ts']);
   });
 
@@ -47,7 +47,7 @@ describe('on Node 20', () => {
 });
 
 it('on Node 24, the tarballs run an operator with a KubeConfig from client-node 2', async () => {
-  const dependencies = [...tarballs(), 'zod@4', '@kubernetes/client-node@2', ...TYPESCRIPT, '@types/node@24'];
+  const dependencies = [...tarballs(), '@kubernetes/client-node@2', ...OPERATOR_TOOLS, '@types/node@24'];
   const project = await createProject(dependencies, await nodeBinary(24));
   expect(JSON.parse(await project.read('node_modules/@kubernetes/client-node/package.json')).version).toMatch(/^2\./);
   await project.compile(['own-kubeconfig.ts', 'numbering.ts']);
