@@ -228,3 +228,10 @@ it('leaves no listener behind for each term that has ended', async () => {
   for (const number of [1, 2, 3]) await run('resign', { term: newTerm(number) });
   expect([scope.signal, scope.overrun].flatMap((signal) => getEventListeners(signal, 'abort'))).toEqual([]);
 });
+
+it('keeps the value of a checkpoint that comes once, whatever its context holds', async () => {
+  const { hooks, run } = setUp();
+  const value = hooks.provide('boot', 'word', ({ term }) => term);
+  await run('boot', { term: 'autumn' });
+  expect(value.get()).toBe('autumn');
+});

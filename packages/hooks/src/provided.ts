@@ -23,7 +23,8 @@ export class ValueKeeper<Value> {
     this.#perTerm = perTerm;
   }
 
-  set(term: Period | undefined, value: Value): void {
+  set(given: Period | undefined, value: Value): void {
+    const term = this.#perTerm ? given : undefined;
     this.#values.set(term, value);
     if (term) onAbort(term.signal, () => this.#values.delete(term));
   }
