@@ -47,6 +47,7 @@ unsubscribe();
 
 const titles = manager.hooks.provide('afterCacheSync', 'titles', async (context) => {
   expectTypeOf<keyof typeof context>().toEqualTypeOf<'client' | 'signal' | 'log'>();
+  context.signal.throwIfAborted();
   return tickets.list().map(({ spec }) => spec.title);
 });
 expectTypeOf(titles.get).toEqualTypeOf<() => string[]>();
