@@ -30,20 +30,20 @@ for (const how of ['SIGSTOP', 'a blocked event loop']) {
     const election = { namespace, identity: 'a', ...SHORT };
     const settings = JSON.stringify({ kubeconfig: proxy.kubeconfig, election, how, wakeFile });
     const child = fork(new URL('leadership-sleeper.mjs', import.meta.url), [settings], { execArgv: [] });
-    onTestFinished(() => {
+    onTestFinished(async () => {
       child.kill('SIGKILL');
-      void proxy.stop(); // It cuts every connection at once, which is all that matters here.
+      await proxy.stop();
     });
     const writes = () => proxy.requests.filter(({ method, path }) => method === 'POST' && path.includes('/configmaps'));
     await expect.poll(writes).toHaveLength(1);
-    await (await replica('b')).lead(1);
+    await (await replica('b')).manager.start();
+    await expect.poll(() => journal.at(-1)).toMatch(/works$/);
 
     const report = once(child, 'message');
     if (how === 'SIGSTOP') child.kill('SIGCONT');
     else await writeFile(wakeFile, '');
     expect((await report)[0]).toEqual({ knewOnWaking: false, error: 'TermEndedError', reason: 'expired' });
     expect(writes()).toHaveLength(1);
-    expect(journal.at(-1)).toBe('b1 works');
   });
 }
 

@@ -39,7 +39,7 @@ async function setUp(plane, { expect, onTestFinished }) {
     });
     manager.done.catch(() => {});
     onTestFinished(async () => {
-      void proxy.stop(); // It cuts every connection at once, which is all that matters here.
+      await proxy.stop();
       await manager.stop().catch(() => {});
     });
     const terms = [];

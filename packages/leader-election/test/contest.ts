@@ -32,7 +32,7 @@ export async function createContest(plane, { onTestFinished, expect }) {
     const campaigns = [];
     onTestFinished(async () => {
       stop.abort();
-      void proxy.stop(); // It cuts every connection at once, which is all that matters here.
+      await proxy.stop();
       for (const { value } of await Promise.allSettled(campaigns)) value?.abandon();
       client.close();
     });
