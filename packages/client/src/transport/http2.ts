@@ -87,7 +87,7 @@ export class Http2Connection {
       });
       let answered = false;
       let failure: Error | undefined;
-      stream.on('error', (error) => (failure = error));
+      stream.on('error', (error: Error) => (failure = error));
       stream.on('response', (replyHeaders) => {
         answered = true;
         resolve({ status: replyHeaders[':status']!, headers: replyHeaders, body: readBody(stream) });
