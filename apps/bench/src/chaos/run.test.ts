@@ -8,7 +8,7 @@ import { runChaos } from './run.js';
 import { STRIKES } from './strikes.js';
 
 /** A run ends on what it has seen, never on the clock, so on a slow machine it just takes longer. */
-const timeout = 300_000;
+const timeout = 600_000;
 const scratch = () => mkdtemp(join(tmpdir(), 'keelson-chaos-'));
 
 it('finds no violation in a run that meets every fault', { timeout }, async ({ signal }) => {

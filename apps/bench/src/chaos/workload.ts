@@ -83,10 +83,14 @@ export function createWorkload(plane: ControlPlane, { feeds }: History, random: 
     /** Gives the operator the room and the time to serve every claim. Whether it did is for the checker to say. */
     async settle(signal: AbortSignal): Promise<void> {
       const list = async (path: string) => (await plane.request<List>('GET', path)).items;
-      for (const deadline = performance.now() + PATIENCE_MS; performance.now() < deadline; await sleep(100, signal)) {
+      // Progress renews the time, so that a slow machine is not taken for a stuck operator.
+      let [fewest, deadline] = [Infinity, Infinity];
+      for (; performance.now() < deadline; await sleep(100, signal)) {
         const [present, configMaps] = await Promise.all([list(PATHS.claim), list(PATHS.configMap)]);
+        const unsettled = present.filter((claim) => isTerminating(claim) || !isServed(claim, configMaps)).length;
+        if (unsettled === 0) return;
+        if (unsettled < fewest) [fewest, deadline] = [unsettled, performance.now() + PATIENCE_MS];
         if (present.some(isTerminating)) await Promise.all(present.filter(lingers).map(letGo));
-        else if (present.every((claim) => isServed(claim, configMaps))) return;
         else await makeRoom(present);
       }
     },
