@@ -20,7 +20,7 @@ afterAll(() => plane?.stop());
 async function setUp({ onTestFinished }, optionsFor = () => ({})) {
   const [namespace, proxy] = await Promise.all([plane.createNamespace(), startFaultProxy(plane)]);
   const manager = createManager({ name: 'chores', kubeconfig: proxy.kubeconfig, logger, ...optionsFor(namespace) });
-  onTestFinished(() => manager.stop().finally(() => void proxy.stop()));
+  onTestFinished(() => manager.stop().finally(() => proxy.stop()));
   const chores = `/apis/example.com/v1/namespaces/${namespace}/chores`;
   const create = (name, spec = {}) =>
     plane.request('POST', chores, { apiVersion: Chore.apiVersion, kind: Chore.kind, metadata: { name }, spec });

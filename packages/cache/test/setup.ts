@@ -44,7 +44,7 @@ export async function setUp({ onTestFinished }, { user, http2, namespace, ...opt
   onTestFinished(async () => {
     await cache.stop();
     client.close();
-    void proxy.stop();
+    await proxy.stop();
   });
   const key = (name) => ({ namespace, name });
   const draft = (name, value = '1', metadata = {}) => ({ metadata: { ...key(name), ...metadata }, data: { value } });

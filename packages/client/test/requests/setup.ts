@@ -30,9 +30,9 @@ export function useControlPlane() {
 export async function connect({ onTestFinished }, { http2, user, ...options } = {}) {
   const [namespace, proxy] = await Promise.all([plane.createNamespace(), startFaultProxy(plane, { http2, user })]);
   const client = createClient({ kubeconfig: proxy.kubeconfig, ...options });
-  onTestFinished(() => {
+  onTestFinished(async () => {
     client.close();
-    void proxy.stop();
+    await proxy.stop();
   });
   const key = (name) => ({ namespace, name });
   const create = (name, fields, given) => client.create(ConfigMap, { metadata: key(name), ...fields }, given);
