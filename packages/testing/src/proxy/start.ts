@@ -49,14 +49,16 @@ export async function startFaultProxy(plane: ControlPlane, options: FaultProxyOp
 
   let stopped: Promise<void> | undefined;
   async function close(): Promise<void> {
-    const closed = [relay.server, server].map((each) => new Promise((resolve) => each.close(resolve)));
+    const closed = new Promise((resolve) => relay.server.close(resolve));
+    server.close();
     upstream.close();
     relay.reset();
     for (const session of sessions) session.destroy();
-    // A session that was already closing can leave its socket waiting for a peer that has gone.
-    for (const socket of sockets) socket.destroy();
+    // A session that was already closing can leave its socket waiting for a peer that has gone. Destroying that socket
+    // from under its session corrupts the heap on Node 20, so it is only let go of.
+    for (const socket of sockets) socket.unref();
     clear();
-    await Promise.all(closed);
+    await closed;
     await rm(directory, { recursive: true, force: true });
   }
   const stop = () => (stopped ??= close());
