@@ -12,13 +12,14 @@ export async function createTicket(plane, name) {
 /** Deploys and runs the fixture operator on a control plane of its own. Resolves the Node version that it ran on. */
 export async function expectNumberingToWork(project, main) {
   await using plane = await startControlPlane();
-  await plane.kubectl(['apply', '--filename=-'], { input: await project.run('node', [main, 'manifests']) });
+  const env = { KUBECONFIG: plane.kubeconfig };
+  await plane.kubectl(['apply', '--filename=-'], { input: await project.run('node', [main, 'manifests'], env) });
   // Its Service leads to no pod here, so the API server could not reach the webhook.
   await plane.kubectl(['delete', 'validatingwebhookconfiguration', 'numbering']);
   await createTicket(plane, 'first');
   const published = async () => (await plane.request('GET', '/api/v1/namespaces/default/configmaps/first')).data;
 
-  await project.serve([main], { KUBECONFIG: plane.kubeconfig }, async (operator) => {
+  await project.serve([main], env, async (operator) => {
     await expect.poll(published).toMatchObject({ number: '1' });
     await expect.poll(() => operator.stdout).toContain('\n');
     const ports = JSON.parse(operator.stdout);
