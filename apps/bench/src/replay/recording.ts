@@ -39,8 +39,8 @@ export async function record(plane: ControlPlane, kind: Kind, namespace: string)
       return reply;
     };
     const list = await buffer(await ask(''));
-    const reply = await ask('&watch=true&timeoutSeconds=600');
     return async (): Promise<Track> => {
+      const reply = await ask('&watch=true&timeoutSeconds=600');
       const frames = [];
       for await (const frame of split(reply)) if (frames.push(frame) === objects.length * ROUNDS) break;
       reply.destroy();
@@ -61,7 +61,9 @@ export async function record(plane: ControlPlane, kind: Kind, namespace: string)
 
   const readJson = await open('application/json', jsonFrames);
   const readProtobuf = kind === 'pods' ? await open(PROTOBUF, protobufFrames) : undefined;
-  const [json, protobuf] = await Promise.all([readJson(), readProtobuf?.(), change()]);
+  // The events are read afterwards, from the server's history: it drops a live watcher that falls behind.
+  await change();
+  const [json, protobuf] = await Promise.all([readJson(), readProtobuf?.()]);
   return { kind, json, protobuf };
 }
 
