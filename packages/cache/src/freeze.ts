@@ -5,17 +5,21 @@ type Fields = Record<string, unknown>;
  * are mostly alike, so this saves both memory and freezing. `like` is already frozen; if all is equal, it is the result.
  */
 export function freezeSharing<T>(value: T, like: unknown): T {
-  if (typeof value !== 'object' || value === null) return value === like ? (like as T) : value;
+  if (!isNested(value)) return value;
   if (Array.isArray(value)) return freezeArray(value, Array.isArray(like) ? like : undefined) as T;
-  const comparable = typeof like === 'object' && like !== null && !Array.isArray(like) && like !== Object.prototype;
+  const comparable = isNested(like) && !Array.isArray(like) && like !== Object.prototype;
   return freezeFields(value as Fields, comparable ? (like as Fields) : undefined) as T;
 }
+
+const isNested = (value: unknown): value is object => typeof value === 'object' && value !== null;
 
 function freezeArray(items: unknown[], like: readonly unknown[] | undefined): readonly unknown[] {
   let equal = like?.length === items.length;
   for (let index = 0; index < items.length; index++) {
     const counterpart = like?.[index];
-    if ((items[index] = freezeSharing(items[index], counterpart)) !== counterpart) equal = false;
+    let item = items[index];
+    if (isNested(item)) item = items[index] = freezeSharing(item, counterpart);
+    if (equal && item !== counterpart) equal = false;
   }
   return equal ? like! : Object.freeze(items);
 }
@@ -24,11 +28,22 @@ function freezeFields(fields: Fields, like: Fields | undefined): Fields {
   let equal = like !== undefined;
   let count = 0;
   for (const name in fields) {
-    const counterpart = like?.[name];
-    if ((fields[name] = freezeSharing(fields[name], counterpart)) !== counterpart) equal = false;
+    const value = fields[name];
     count++;
+    if (isNested(value)) {
+      const counterpart = like?.[name];
+      if (freezeSharing(value, counterpart) === counterpart) fields[name] = counterpart;
+      else equal = false;
+    } else if (like && value === like[name]) {
+      // JSON.parse shares the short ones by itself.
+      if (typeof value === 'string' && value.length > 10) fields[name] = like[name];
+    } else {
+      equal = false;
+    }
   }
-  return equal && Object.keys(like!).length === count ? like! : Object.freeze(fields);
+  // Counted in a loop, which unlike Object.keys allocates nothing.
+  if (equal) for (const _name in like) count--;
+  return equal && count === 0 ? like! : Object.freeze(fields);
 }
 
 /** For what a transform returns, which need not be JSON. */

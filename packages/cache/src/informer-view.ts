@@ -1,13 +1,11 @@
 import type { Frozen, KubeObject, LabelSelector, ObjectKey } from '@keelson/client';
-import { formatKey } from '@keelson/client/internal';
+
 import type { Setback } from '@keelson/lifecycle';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
 import type { Index, Indexer, Informer, InformerHandler, Subscription } from './informer.js';
 import { labelMatcher } from './selectors.js';
 import type { SharedInformer } from './shared-informer.js';
 import type { IndexValues } from './table.js';
-
-const byNamespace: IndexValues = ({ metadata }) => [metadata.namespace];
 
 /** What users hold of an informer: its reads and subscriptions, and none of its controls. */
 export class InformerView implements Informer {
@@ -37,7 +35,7 @@ export class InformerView implements Informer {
   get(key: ObjectKey): Frozen<KubeObject> | undefined {
     this.#checkSynced();
     const { table } = this.#partitionOf(key).mirror.store;
-    return table.objects.get(this.#shared.resource.scope === 'Cluster' ? key.name : formatKey(key));
+    return table.objects.find(this.#shared.resource.scope === 'Cluster' ? { name: key.name } : key);
   }
 
   list(filter: { namespace?: string; labelSelector?: LabelSelector } = {}): Frozen<KubeObject>[] {
@@ -46,9 +44,7 @@ export class InformerView implements Informer {
     const { namespace, labelSelector } = filter;
     const partitions = namespace ? [this.#partitionFor(namespace)] : this.#shared.partitions;
     const objects = partitions.map(({ mirror: { store } }) => {
-      if (!namespace) return [...store.table.objects.values()];
-      store.addIndex(byNamespace);
-      return store.table.lookUp(byNamespace, namespace);
+      return namespace ? store.table.objects.within(namespace) : store.table.objects.all();
     });
     const all = objects.length === 1 ? objects[0]! : objects.flat();
     return labelSelector ? all.filter(labelMatcher(labelSelector)) : all;

@@ -44,7 +44,13 @@ export class Mirror {
     const key = formatKey(event.object.metadata);
     const previous = store.watched(key);
     const hadProblem = this.#host.problems.clear(key);
-    const object = this.#take(key, event.object, previous, store.table.objects.get(key), this.#heldBack);
+    const object = this.#take(
+      key,
+      event.object,
+      previous,
+      store.table.objects.find(event.object.metadata),
+      this.#heldBack,
+    );
     if (event.type !== 'DELETED') {
       store.observe(key, object, resourceVersion);
       // The echo of this process's own write changes nothing in the table.
@@ -84,7 +90,7 @@ export class Mirror {
           if (!listed && !heldBack.has(key)) this.#host.problems.clear(key);
           if (pacer.due()) await pacer.rest();
         }
-        const listed = [...next.objects.values()];
+        const listed = next.objects.all();
         store.replace(next, version, listedAt);
         for (const key of this.#heldBack)
           if (!heldBack.has(key) && !next.objects.has(key)) this.#host.problems.clear(key);
@@ -109,7 +115,7 @@ export class Mirror {
   watermark(): Watermark | undefined {
     if (this.store.pendingCount > 0 || this.#heldBack.size > 0) return undefined;
     const tally = new Tally();
-    this.store.table.objects.forEach((object) => tally.add(object));
+    for (const object of this.store.table.objects.all()) tally.add(object);
     return tally.at(this.store.version);
   }
 

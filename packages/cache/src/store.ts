@@ -45,10 +45,11 @@ export class Store {
   }
 
   allWatched(): KubeObject[] {
-    if (this.#pending.size === 0) return [...this.table.objects.values()];
-    const objects = [...this.#pending.values()].flatMap(({ watched }) => watched ?? []);
-    this.table.objects.forEach((object, key) => this.#pending.has(key) || objects.push(object));
-    return objects;
+    const { objects } = this.table;
+    if (this.#pending.size === 0) return objects.all();
+    const overlaid = new Set([...this.#pending.keys()].map((key) => objects.get(key)));
+    const keptAside = [...this.#pending.values()].flatMap(({ watched }) => watched ?? []);
+    return keptAside.concat(objects.all().filter((object) => !overlaid.has(object)));
   }
 
   /** Records a watch event. `deletedUid` comes with the removal of an object. */

@@ -1,4 +1,6 @@
 import type { KubeObject } from '@keelson/client';
+import { formatKey } from '@keelson/client/internal';
+import { Objects } from './objects.js';
 
 /** An indexer that cannot throw. `key` is given only when the object enters the table. */
 export type IndexValues = (object: KubeObject, key?: string) => readonly unknown[];
@@ -8,7 +10,7 @@ type Bucket = KubeObject | Set<KubeObject>;
 
 /** Objects by key, and the indexes over them. */
 export class Table {
-  readonly objects = new Map<string, KubeObject>();
+  readonly objects = new Objects();
   readonly #indexes = new Map<IndexValues, Map<unknown, Bucket>>();
 
   constructor(indexes: Iterable<IndexValues> = []) {
@@ -20,10 +22,10 @@ export class Table {
   }
 
   put(key: string, object: KubeObject | undefined): void {
-    const previous = this.objects.get(key);
+    const previous = object ? this.objects.find(object.metadata) : this.objects.get(key);
     if (previous === object) return;
-    if (object) this.objects.set(key, object);
-    else this.objects.delete(key);
+    if (object) this.objects.add(object);
+    else this.objects.remove(previous!);
     if (this.#indexes.size === 0) return;
     for (const [valuesOf, buckets] of this.#indexes) {
       if (previous) for (const value of valuesOf(previous)) leave(buckets, value, previous);
@@ -41,7 +43,9 @@ export class Table {
     if (this.#indexes.has(valuesOf)) return;
     const buckets = new Map<unknown, Bucket>();
     this.#indexes.set(valuesOf, buckets);
-    for (const [key, object] of this.objects) for (const value of valuesOf(object, key)) enter(buckets, value, object);
+    for (const object of this.objects.all()) {
+      for (const value of valuesOf(object, formatKey(object.metadata))) enter(buckets, value, object);
+    }
   }
 
   removeIndex(valuesOf: IndexValues): void {

@@ -56,6 +56,7 @@ export class WriteLedger {
   #partitionsOf({ resource: { group, plural }, namespace }: Write): Partition[] {
     return this.#informers()
       .filter(({ running, resource }) => running && resource.plural === plural && resource.group === group)
-      .flatMap((informer) => informer.partitionFor(namespace) ?? []);
+      .map((informer) => informer.partitionFor(namespace))
+      .filter((partition) => partition !== undefined);
   }
 }

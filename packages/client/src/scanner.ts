@@ -2,6 +2,7 @@ import { InvalidReplyError } from './errors.js';
 
 export const MAX_OBJECT_BYTES = 16 * 1024 * 1024;
 
+const NEWLINE = 0x0a;
 const QUOTE = 0x22;
 const COMMA = 0x2c;
 const BACKSLASH = 0x5c;
@@ -11,7 +12,21 @@ const OPEN_OBJECT = 0x7b;
 const CLOSE_OBJECT = 0x7d;
 const INITIAL_BUFFER_BYTES = 16 * 1024;
 
-const isSpace = (byte: number) => byte === 0x20 || byte === 0x0a || byte === 0x0d || byte === 0x09;
+/** The scan's state is one number: the depth of nesting times LEVEL, plus one of these modes. */
+const IN_STRING = 0x100;
+const IN_ESCAPE = 0x200;
+const MODE = IN_STRING | IN_ESCAPE;
+const LEVEL = 0x400;
+
+/** What a byte adds to the state, by mode and byte. A look-up has no branch for the processor to guess wrong. */
+const TRANSITIONS = new Int16Array(IN_ESCAPE + 0x100).fill(IN_STRING - IN_ESCAPE, IN_ESCAPE);
+TRANSITIONS[OPEN_OBJECT] = TRANSITIONS[OPEN_ARRAY] = LEVEL;
+TRANSITIONS[CLOSE_OBJECT] = TRANSITIONS[CLOSE_ARRAY] = -LEVEL;
+TRANSITIONS[QUOTE] = IN_STRING;
+TRANSITIONS[IN_STRING | QUOTE] = -IN_STRING;
+TRANSITIONS[IN_STRING | BACKSLASH] = IN_ESCAPE - IN_STRING;
+
+const isSpace = (byte: number) => byte === 0x20 || byte === NEWLINE || byte === 0x0d || byte === 0x09;
 
 /** One level on the way from the top of the JSON down to `managedFields`. */
 interface Step {
@@ -44,18 +59,19 @@ export class Scanner {
   #length = 0;
   #position = 0;
   #pieceStart = 0;
-  #inString = false;
+  #cutting = false;
   #stringStart = 0;
   #cutStart = 0;
   #cutEnd = 0;
 
-  #depth = 0;
+  #state = 0;
   /** How many of the open levels lie on the path. */
   #matched = 0;
   /** A list's text around its items. */
   #envelope = '';
   #commaDue = false;
   #itemDue = false;
+  #oneEventPerLine: boolean;
 
   constructor(layout: 'list' | 'watch', keepManagedFields: boolean, maxBytes = MAX_OBJECT_BYTES) {
     const { path, itemDepth } = LAYOUTS[layout];
@@ -63,60 +79,72 @@ export class Scanner {
     this.#itemDepth = itemDepth;
     this.#cutDepth = path.length;
     this.#maxBytes = maxBytes;
+    this.#oneEventPerLine = layout === 'watch';
   }
 
   /** Returns the items that this chunk completes. */
   push(chunk: Buffer): unknown[] {
     this.#append(chunk);
     const items: unknown[] = [];
-    const buffer = this.#buffer;
-    const length = this.#length;
-    let position = this.#position;
-    let depth = this.#depth;
-    let inString = this.#inString;
-
-    while (position < length) {
-      if (inString) {
-        do {
-          const byte = buffer[position++];
-          if (byte === QUOTE) {
-            inString = false;
-            break;
-          }
-          // This may step past the end, and so skip the first byte of the next chunk.
-          if (byte === BACKSLASH) position++;
-        } while (position < length);
-        continue;
-      }
-      const byte = buffer[position]!;
-      if (depth === 0 || (depth === this.#itemDepth - 1 && depth === this.#matched))
-        this.#checkBetweenItems(byte, depth);
-      if (byte === QUOTE) {
-        inString = true;
-        this.#stringStart = position;
-      } else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
-        if (depth++ === this.#matched) this.#enter(byte, position);
-      } else if (byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) {
-        if (depth-- === this.#matched) this.#leave(position, items);
-      }
-      position++;
+    while (this.#position < this.#length) {
+      if (this.#state > this.#matched * LEVEL) this.#skip(items);
+      else this.#step(items);
     }
-
-    this.#position = position;
-    this.#depth = depth;
-    this.#inString = inString;
-    this.#checkSize(this.#envelope.length + length - this.#pieceStart);
+    this.#checkSize(this.#envelope.length + this.#length - this.#pieceStart);
     return items;
   }
 
   /** Whether the input so far stops in the middle of a value. */
   get unfinished(): boolean {
-    return this.#depth > 0;
+    return this.#state > 0;
   }
 
   /** The list with its `items` left empty. Call it after the last chunk. */
   envelope(): unknown {
     return parse(this.#envelope + this.#buffer.toString('utf8', this.#pieceStart, this.#length));
+  }
+
+  /** Runs to the end of a string, or of a value that is off the path. Nearly every byte goes through this loop. */
+  #skip(items: unknown[]): void {
+    const buffer = this.#buffer;
+    const length = this.#length;
+    const floor = this.#matched * LEVEL;
+    let position = this.#position;
+    let state = this.#state;
+    while (state > floor && position < length) state += TRANSITIONS[(state & MODE) | buffer[position++]!]!;
+    this.#position = position;
+    this.#state = state;
+    if (state > floor || !this.#cutting) return;
+    this.#cutting = false;
+    this.#cutEnd = position;
+    if (this.#oneEventPerLine) this.#takeLine(items);
+  }
+
+  /** Takes one byte that lies on the path, outside any string. */
+  #step(items: unknown[]): void {
+    const position = this.#position++;
+    const byte = this.#buffer[position]!;
+    const depth = this.#matched;
+    if (depth === 0 || depth === this.#itemDepth - 1) this.#checkBetweenItems(byte, depth);
+    this.#state += TRANSITIONS[byte]!;
+    if (byte === QUOTE) this.#stringStart = position;
+    else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) this.#enter(byte, position);
+    else if (byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) this.#leave(position, items);
+  }
+
+  /** The server ends each event with a newline. If the text up to there parses, it is the event, and needs no scan. */
+  #takeLine(items: unknown[]): void {
+    const end = this.#buffer.indexOf(NEWLINE, this.#position);
+    if (end < 0 || end >= this.#length || this.#buffer[this.#cutStart - 1] !== COMMA) return;
+    if (end - this.#pieceStart > this.#maxBytes) return;
+    try {
+      items.push(this.#parseItem(end));
+      this.#position = this.#pieceStart = end;
+      this.#state = this.#matched = 0;
+    } catch {
+      // The scan goes on, and finds either the true end or the fault.
+      this.#oneEventPerLine = false;
+    }
   }
 
   /** These bytes reach no `JSON.parse`, or reach it too late to refuse a page of HTML quickly. */
@@ -139,12 +167,15 @@ export class Scanner {
     const next = this.#path[this.#matched];
     // Within an object, the last string before a nested value is that value's key.
     if (next?.opener !== opener || (next.key && !this.#lastStringIs(next.key))) return;
+    if (this.#matched + 1 === this.#cutDepth) {
+      this.#cutting = true;
+      this.#cutStart = this.#stringStart;
+      return;
+    }
     const depth = ++this.#matched;
     if (depth === this.#itemDepth) {
       this.#pieceStart = position;
       this.#cutEnd = 0;
-    } else if (depth === this.#cutDepth) {
-      this.#cutStart = this.#stringStart;
     } else if (depth === this.#itemDepth - 1) {
       this.#envelope += this.#buffer.toString('utf8', this.#pieceStart, position + 1);
       this.#pieceStart = position + 1;
@@ -156,8 +187,6 @@ export class Scanner {
     if (depth === this.#itemDepth) {
       items.push(this.#parseItem(position + 1));
       this.#pieceStart = position + 1;
-    } else if (depth === this.#cutDepth) {
-      this.#cutEnd = position + 1;
     } else if (depth === this.#itemDepth - 1) {
       this.#pieceStart = position;
     }
@@ -165,8 +194,7 @@ export class Scanner {
 
   #parseItem(end: number): unknown {
     const buffer = this.#buffer;
-    let start = this.#pieceStart;
-    this.#checkSize(end - start);
+    this.#checkSize(end - this.#pieceStart);
     if (this.#cutEnd > 0) {
       // The member goes with one comma: the one before it or, if it comes first, the one after.
       let from = this.#cutStart;
@@ -175,10 +203,11 @@ export class Scanner {
       while (isSpace(buffer[to]!)) to++;
       if (buffer[from - 1] === COMMA) from--;
       else if (buffer[to] === COMMA) to++;
-      buffer.copyWithin(start + to - from, start, from);
-      start += to - from;
+      buffer.copyWithin(this.#pieceStart + to - from, this.#pieceStart, from);
+      this.#pieceStart += to - from;
+      this.#cutEnd = 0;
     }
-    return parse(buffer.toString('utf8', start, end));
+    return parse(buffer.toString('utf8', this.#pieceStart, end));
   }
 
   #lastStringIs(key: Buffer): boolean {
