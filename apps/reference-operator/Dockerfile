@@ -3,4 +3,5 @@ FROM node:24-slim
 WORKDIR /app
 COPY image/ ./
 USER 65532:65532
-ENTRYPOINT ["node", "main.mjs"]
+# A small young generation saves about 20 MiB: most of what an operator allocates is either brief or cached for good.
+ENTRYPOINT ["node", "--max-semi-space-size=2", "main.mjs"]

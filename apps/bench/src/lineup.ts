@@ -13,23 +13,26 @@ export interface Contender {
   command(label: string): string[];
 }
 
-export interface KeelsonOptions {
+/** As in the reference operator's image. Both Node contenders get them. */
+const NODE_FLAGS = ['--max-semi-space-size=2'];
+
+export interface NodeOptions {
   readonly nodeFlags?: string[];
-  /** Where each process leaves a CPU profile. */
+  /** Where each of Keelson's processes leaves a CPU profile. */
   readonly profile?: string;
 }
 
-export function keelson(program: 'keelson' | 'queue', { nodeFlags = [], profile }: KeelsonOptions): Contender {
+export function keelson(program: 'keelson' | 'queue', { nodeFlags = NODE_FLAGS, profile }: NodeOptions): Contender {
   const profiling = (label: string) =>
     profile ? ['--cpu-prof', `--cpu-prof-dir=${profile}`, `--cpu-prof-name=${label}.cpuprofile`] : [];
   const script = inApp(`dist/contenders/${program}/main.js`);
   return { id: 'keelson', command: (label) => [process.execPath, ...nodeFlags, ...profiling(label), script] };
 }
 
-export const clientNode: Contender = {
-  id: 'clientNode',
-  command: () => [process.execPath, inApp('dist/contenders/client-node/main.js')],
-};
+export function clientNode({ nodeFlags = NODE_FLAGS }: NodeOptions): Contender {
+  const script = inApp('dist/contenders/client-node/main.js');
+  return { id: 'clientNode', command: () => [process.execPath, ...nodeFlags, script] };
+}
 
 /** Resolves with nothing when Go is not installed. A Go that cannot build the program is an error. */
 export async function buildGoPeer(): Promise<(Contender & { versions: string }) | undefined> {

@@ -33,7 +33,7 @@ async function main(options: Options): Promise<void> {
   if (!goPeer && options.writeDocs) throw new Error(`--write-docs needs all three contenders: ${go}`);
   say(go);
 
-  const contenders = [keelson('keelson', options), ...(goPeer ? [goPeer] : []), clientNode] as const;
+  const contenders = [keelson('keelson', options), ...(goPeer ? [goPeer] : []), clientNode(options)] as const;
   const plan = { rows, sizes, runs, streaming, contenders, queue: keelson('queue', options), say };
   const { results, failures, serverVersion } = await runBenchmark(plan);
 

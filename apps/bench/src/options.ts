@@ -46,7 +46,7 @@ export function parseOptions(): Options {
     )
     .option('--no-go', 'leave controller-runtime out')
     .option('--streaming', 'turn the watch cache off, so that lists can be streamed on an old etcd')
-    .option('--node-flags <flags>', "flags for Keelson's node, separated by spaces", (flags) =>
+    .option('--node-flags <flags>', 'flags for the Node contenders (default: --max-semi-space-size=2)', (flags) =>
       flags.split(' ').filter(Boolean),
     )
     .option('--profile <dir>', 'write a CPU profile of each Keelson process', path)
