@@ -67,9 +67,11 @@ export class Http2Connection {
 
   destroy(): void {
     this.#retired = true;
-    this.#session.destroy();
-    // The session alone would wait for the peer's goodbye, which a dead peer never sends.
-    this.#socket.destroy();
+    outsideParser(() => {
+      this.#session.destroy();
+      // The session alone would wait for the peer's goodbye, which a dead peer never sends.
+      this.#socket.destroy();
+    });
   }
 
   send({ method, path, headers, body, signal, onSend }: Outgoing): Promise<Incoming> {
@@ -82,8 +84,11 @@ export class Http2Connection {
       const unlisten = onAbort(signal, () => {
         // A timeout is the only sign that a connection has died silently.
         if (signal.reason instanceof ConnectionError) this.#retired = true;
-        stream.close(NGHTTP2_CANCEL);
-        stream.destroy();
+        reject(signal.reason);
+        outsideParser(() => {
+          stream.close(NGHTTP2_CANCEL);
+          stream.destroy();
+        });
       });
       let answered = false;
       let failure: Error | undefined;
@@ -110,6 +115,14 @@ export class Http2Connection {
     }
     this.#onRoom();
   }
+}
+
+/**
+ * Node runs promise callbacks while nghttp2 is still inside the frame that resolved them. Closing a stream from there, as
+ * whoever aborts on a watch event would, frees memory that nghttp2 goes on to use, and corrupts the heap.
+ */
+function outsideParser(close: () => void): void {
+  setImmediate(close);
 }
 
 async function* readBody(stream: http2.ClientHttp2Stream): AsyncGenerator<Buffer> {

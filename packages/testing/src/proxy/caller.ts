@@ -45,7 +45,8 @@ export function createCaller(response: CallerResponse, connection: Connection): 
       }),
     end: () => void body.end(),
     // Without an error, HTTP/2 would report a clean end.
-    reset: () => void body.destroy(new Error('reset by the fault proxy')),
+    // Deferred, as Node corrupts the heap if a stream is reset while nghttp2 is inside one of its frames.
+    reset: () => void setImmediate(() => body.destroy(new Error('reset by the fault proxy'))),
   };
 }
 
