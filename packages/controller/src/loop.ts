@@ -78,10 +78,10 @@ export class Loop {
     }
   }
 
-  async #work(key: string, signal: AbortSignal, log: () => Logger): Promise<Requeue | undefined> {
+  async #work(key: string, signal: AbortSignal, log: Logger): Promise<Requeue | undefined> {
     const { resource, informer, sources } = this.#wiring;
     const client = this.#context.client.derive({ signal });
-    const context = { ...this.#context, client, signal, log: log() };
+    const context = { ...this.#context, client, signal, log };
     await informer.resolveDoubts(signal);
     for (const source of sources) await source.informer.resolveDoubts(signal);
     if (this.#deletions.has(key)) await this.#announceDeletions(key, context);

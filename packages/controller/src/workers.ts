@@ -10,6 +10,7 @@ import {
 } from '@keelson/lifecycle';
 import { createLogLimit, toError } from '@keelson/lifecycle/internal';
 import type { ControllerMetrics } from './metrics.js';
+import { createPassLog } from './pass-log.js';
 import { createWorkQueue, type Priority, type WorkQueue } from './queue.js';
 import { isTerminal, type Requeue } from './result.js';
 
@@ -21,7 +22,7 @@ export interface WorkersOptions {
   readonly metrics: ControllerMetrics;
   readonly clock: Clock;
   readonly log: Logger;
-  work(key: string, signal: AbortSignal, log: () => Logger): Promise<Requeue | undefined>;
+  work(key: string, signal: AbortSignal, log: Logger): Promise<Requeue | undefined>;
 }
 
 interface Active {
@@ -106,8 +107,7 @@ export class Workers {
   async #pass(key: string, active: Active): Promise<void> {
     const { overrun, timeoutMs, metrics, clock, work } = this.#options;
     const link = linkSignals(overrun);
-    let passLog: Logger | undefined;
-    const log = () => (passLog ??= this.#options.log.child({ key, reconcileId: crypto.randomUUID() }));
+    const log = createPassLog(this.#options.log, key);
     // A pass that ignores its signal keeps its key, so that the key never runs twice at once, but gives up its slot.
     const cancelTimeout = clock.setTimer(timeoutMs, () => {
       link.abort(new DOMException(`the reconcile of ${key} timed out after ${timeoutMs} ms`, 'TimeoutError'));
@@ -139,7 +139,7 @@ export class Workers {
     this.#wake();
   }
 
-  #retry(key: string, error: Error, { overdue }: Active, log: () => Logger): void {
+  #retry(key: string, error: Error, { overdue }: Active, log: Logger): void {
     const { metrics } = this.#options;
     const attempts = (this.#failures.get(key)?.attempts ?? 0) + (overdue ? 0 : 1);
     const stale = error instanceof ConflictError && !error.details?.causes?.length;
@@ -156,7 +156,7 @@ export class Workers {
     if (!this.#draining) this.queue.addAfter(key, backoffDelay(BACKOFF, attempts));
   }
 
-  #noteFailure(key: string, err: Error, log: () => Logger): void {
+  #noteFailure(key: string, err: Error, log: Logger): void {
     const last = this.#failures.get(key);
     const attempts = (last?.attempts ?? 0) + 1;
     const message = err.message.slice(0, 1_024);
@@ -164,6 +164,6 @@ export class Workers {
     // The same failure again is logged at attempts 8, 16, 32 and so on.
     const isNews = message !== last?.message || (attempts >= 8 && Number.isInteger(Math.log2(attempts)));
     const fields = isNews && this.#logLimit();
-    if (fields) log().error({ ...fields, err, attempts }, 'reconcile failed');
+    if (fields) log.error({ ...fields, err, attempts }, 'reconcile failed');
   }
 }
