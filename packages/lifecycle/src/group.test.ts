@@ -128,7 +128,7 @@ describe('failing', () => {
     const gaps = attempts.slice(1).map((at, index) => at - attempts[index]);
     expect(gaps[0]).toBeLessThanOrEqual(100);
     expect(gaps.slice(6).every((gap) => gap >= 3_000 && gap <= 4_000)).toBe(true);
-    expect(lines.length).toBeLessThanOrEqual(11);
+    expect(lines).toHaveLength(4);
     mended = true;
     await clock.advance(4_000);
     expect([stateOf('flaky'), lines.at(-1)]).toEqual(['running', 'info: flaky has recovered']);

@@ -1,3 +1,4 @@
+import { backoffDelay, type Backoff } from './backoff.js';
 import { systemClock, type Clock } from './clock.js';
 import { silentLogger, type Logger } from './logger.js';
 import { noMetrics, type Metrics } from './metrics.js';
@@ -17,16 +18,16 @@ export function resolveTelemetry(given: Partial<Telemetry> = {}): Telemetry {
   return { log, metrics, status, clock };
 }
 
-const REPEAT_LOG_MS = 30_000;
+const REPEAT_LOG: Backoff = { initialMs: 30_000, maxMs: 3_600_000 };
 
-/** Declares a component, and logs its troubles and recoveries. One that keeps failing is logged twice a minute. */
+/** Declares a component, and logs its troubles and recoveries. The same trouble is logged ever more rarely. */
 export function trackComponent(
   { log, status, clock }: Telemetry,
   declaration: ComponentDeclaration,
 ): ComponentReporter {
   const reporter = status.component(declaration);
   const component = declaration.name;
-  let loggedAt = -Infinity;
+  let logged = { at: -Infinity, message: '', times: 0 };
   let owesRecovery = false;
   return {
     remove: () => reporter.remove(),
@@ -35,8 +36,10 @@ export function trackComponent(
       if (next.state === 'failed') {
         log.error({ component, err: next.error }, `${component} failed`);
       } else if ('error' in next) {
-        if (clock.now() - loggedAt < REPEAT_LOG_MS) return;
-        loggedAt = clock.now();
+        const { message } = next.error;
+        const times = owesRecovery && message === logged.message ? logged.times : 0;
+        if (clock.now() - logged.at < backoffDelay(REPEAT_LOG, Math.max(times, 1))) return;
+        logged = { at: clock.now(), message, times: times + 1 };
         owesRecovery = true;
         log.warn({ component, err: next.error }, `${component} is ${next.state}`);
       } else if (owesRecovery && (next.state === 'running' || next.state === 'standby')) {
