@@ -47,6 +47,8 @@ const NOT_SERVED_BACKOFF: Backoff = { ...BACKOFF, maxMs: 2_000 };
 const STEADY_WATCH_MS = 900;
 /** This many brief watches in a row, the last with nothing to say, are no accident. */
 const MAX_EMPTY_WATCHES = 3;
+/** No server is restored and started again within this time. */
+const MAX_UNSEEN_MS = 500;
 const STREAMING_LIST_MS = 600_000;
 const STREAMING_SILENCE_MS = 25_000;
 
@@ -96,7 +98,10 @@ export class Reflector {
         if (error) this.#mustList ||= needsList(error, watch.askedAt !== undefined);
         // Versions expire in the ordinary course of things.
         if (error && !(error instanceof ExpiredError && attempt <= 1)) this.#fail(error);
-        if (error || !steady) await pause(retryDelay(error, Math.max(attempt, 1)), step.signal, clock);
+        const delayMs = error || !steady ? retryDelay(error, Math.max(attempt, 1)) : 0;
+        // Unless the server itself sent us away, it may be going down, and a long pause would hide that.
+        if (delayMs > MAX_UNSEEN_MS && !(error instanceof ApiError)) this.#mustList = true;
+        if (delayMs > 0) await pause(delayMs, step.signal, clock);
       }
       step.unlink();
     }

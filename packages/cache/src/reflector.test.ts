@@ -1,0 +1,32 @@
+import { ConfigMap, ConnectionError } from '@keelson/client';
+import { createManualClock } from '@keelson/lifecycle';
+import { expect, it } from 'vitest';
+import { Mirror } from './mirror.js';
+import { Reflector } from './reflector.js';
+
+it('lists again after a back-off long enough for the server to have been restored unseen', async () => {
+  const clock = createManualClock();
+  const requests = [];
+  const client = {
+    async *watch(_resource, { sendInitialEvents, onOpen }) {
+      requests.push({ isList: Boolean(sendInitialEvents), at: clock.now() });
+      if (sendInitialEvents) yield { type: 'BOOKMARK', resourceVersion: '1', initialEventsEnd: true };
+      onOpen();
+      throw new ConnectionError('reset', { reason: 'Unreachable', sent: true });
+    },
+  };
+  const mirror = new Mirror({ batch: async () => {} });
+  const reflector = new Reflector(mirror, { client, resource: ConfigMap, selection: {}, clock, onChange() {} });
+  const stop = new AbortController();
+  const running = reflector.run(stop.signal);
+  await clock.advance(30_000);
+  stop.abort();
+  await running;
+
+  const afterPauses = (matches) => {
+    const next = requests.filter(({ at }, index) => index > 0 && matches(at - requests[index - 1].at));
+    return new Set(next.map(({ isList }) => isList));
+  };
+  expect(afterPauses((ms) => ms <= 500)).toEqual(new Set([false]));
+  expect(afterPauses((ms) => ms > 500)).toEqual(new Set([true]));
+});
