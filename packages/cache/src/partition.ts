@@ -6,11 +6,10 @@ import {
   type Write,
   type WriteOutcome,
 } from '@keelson/client';
-import { formatKey, hasReached, parseKey } from '@keelson/client/internal';
+import { formatKey, hasReached, nameSelector, parseKey } from '@keelson/client/internal';
 import { pause } from '@keelson/lifecycle';
 import { Mirror, type MirrorHost } from './mirror.js';
 import { Reflector, type ReflectorOptions } from './reflector.js';
-import { nameSelector } from './selectors.js';
 import { Tally, type Watermark } from './watermark.js';
 
 export interface PartitionOptions extends ReflectorOptions, MirrorHost {

@@ -52,7 +52,3 @@ export function fieldMatcher(selector = ''): (object: KubeObject) => boolean | u
     return answers.includes(false) ? false : answers.includes(undefined) ? undefined : true;
   };
 }
-
-export function nameSelector(name: string): string {
-  return `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
-}

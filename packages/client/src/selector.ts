@@ -14,3 +14,8 @@ export function formatLabelSelector(selector: LabelSelector = ''): string {
     .sort()
     .join(',');
 }
+
+/** The field selector for one object. */
+export function nameSelector(name: string): string {
+  return `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
+}

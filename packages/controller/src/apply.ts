@@ -1,5 +1,5 @@
 import { ConflictError, type Client, type Draft, type Frozen, type KubeObject, type Resource } from '@keelson/client';
-import { formatKey } from '@keelson/client/internal';
+import { formatKey, nameSelector } from '@keelson/client/internal';
 import { completeChild, controllerOf, refersTo, type Child } from './child.js';
 import { digest, Settled } from './settled.js';
 import type { Source } from './sources.js';
@@ -59,7 +59,7 @@ export class Applier {
         (owned.namespaces?.includes(namespace!) ?? true),
     );
     // A list by name needs no right but the informer's own.
-    const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
+    const fieldSelector = nameSelector(name);
     const read = async () =>
       source
         ? (await client.list(resource, { namespace, fieldSelector })).items[0]

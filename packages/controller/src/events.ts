@@ -11,6 +11,7 @@ import {
   type Frozen,
   type KubeObject,
 } from '@keelson/client';
+import { microTime } from '@keelson/client/internal';
 import { linkSignals, repeat, type ComponentReporter, type Telemetry } from '@keelson/lifecycle';
 import { checkOptions, option, resolveTelemetry, toError, trackComponent } from '@keelson/lifecycle/internal';
 
@@ -57,8 +58,6 @@ const MAX_NOTE_BYTES = 1_024;
 const SERIES_IDLE_MS = 6 * 60_000;
 const COUNT_UPDATE_MS = 60_000;
 const STOP_FLUSH_MS = 2_000;
-
-const microTime = () => new Date().toISOString().replace('Z', '000Z');
 
 /** Sends Events through events.k8s.io/v1, one request at a time. */
 export function createEventRecorder(options: EventRecorderOptions): EventRecorder {

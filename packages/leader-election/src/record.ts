@@ -1,4 +1,5 @@
 import type { Draft, Lease, ObjectKey } from '@keelson/client';
+import { microTime } from '@keelson/client/internal';
 
 /** Holds `{ "term": number, "hint": … }`. client-go keeps annotations that it does not know, hence the term. */
 const HINT_ANNOTATION = 'keelson.dev/handover';
@@ -6,9 +7,6 @@ const MAX_HINT_BYTES = 32 * 1024;
 
 export const holderOf = (lease: Lease | undefined): string => lease?.spec?.holderIdentity ?? '';
 export const transitionsOf = (lease: Lease): number => lease.spec?.leaseTransitions ?? 0;
-
-/** The server insists on six fractional digits. */
-const microTime = () => new Date().toISOString().replace('Z', '000Z');
 
 export function acquired(
   lease: Lease | undefined,
