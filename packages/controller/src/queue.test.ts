@@ -41,6 +41,18 @@ it('promotes a waiting key without resetting its wait, and never demotes one', a
   expect(queue.depth()).toBe(1);
 });
 
+it('keeps order and waits in a long lane, while keys are promoted out of it', async () => {
+  const { queue, clock, drain } = setUp();
+  const keys = Array.from({ length: 9_000 }, (_, index) => `k${index}`);
+  for (const key of keys) queue.add(key, 'background');
+  for (const key of keys.slice(0, 5_000)) expect(queue.take().key).toBe(key);
+  await clock.advance(40);
+  const promoted = ['k5000', 'k7000', 'k8999'];
+  for (const key of promoted) queue.add(key, 'created');
+  expect(promoted.map(() => queue.take())).toEqual(promoted.map((key) => ({ key, waitedMs: 40 })));
+  expect(drain()).toEqual(keys.slice(5_000).filter((key) => !promoted.includes(key)));
+});
+
 it('serves a new object within three turns, whatever is waiting', () => {
   for (let taken = 0; taken < 5; taken++) {
     const { queue, next } = setUp();
