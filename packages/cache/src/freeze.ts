@@ -5,45 +5,39 @@ type Fields = Record<string, unknown>;
  * are mostly alike, so this saves both memory and freezing. `like` is already frozen; if all is equal, it is the result.
  */
 export function freezeSharing<T>(value: T, like: unknown): T {
-  if (!isNested(value)) return value;
-  if (Array.isArray(value)) return freezeArray(value, Array.isArray(like) ? like : undefined) as T;
-  const comparable = isNested(like) && !Array.isArray(like) && like !== Object.prototype;
-  return freezeFields(value as Fields, comparable ? (like as Fields) : undefined) as T;
+  return isNested(value) ? (freezeNested(value, like) as T) : value;
 }
 
-const isNested = (value: unknown): value is object => typeof value === 'object' && value !== null;
+const isNested = (value: unknown): value is Fields => typeof value === 'object' && value !== null;
 
-function freezeArray(items: unknown[], like: readonly unknown[] | undefined): readonly unknown[] {
-  let equal = like?.length === items.length;
-  for (let index = 0; index < items.length; index++) {
-    const counterpart = like?.[index];
-    let item = items[index];
-    if (isNested(item)) item = items[index] = freezeSharing(item, counterpart);
-    if (equal && item !== counterpart) equal = false;
-  }
-  return equal ? like! : Object.freeze(items);
-}
-
-function freezeFields(fields: Fields, like: Fields | undefined): Fields {
-  let equal = like !== undefined;
-  let count = 0;
-  for (const name in fields) {
-    const value = fields[name];
-    count++;
-    if (isNested(value)) {
-      const counterpart = like?.[name];
-      if (freezeSharing(value, counterpart) === counterpart) fields[name] = counterpart;
-      else equal = false;
-    } else if (like && value === like[name]) {
-      // JSON.parse shares the short ones by itself.
-      if (typeof value === 'string' && value.length > 10) fields[name] = like[name];
-    } else {
-      equal = false;
+/** Lists and maps share one function. The compiler would inline two into each other, at thrice the cost. */
+function freezeNested(value: Fields, other: unknown): unknown {
+  const comparable = isNested(other) && Array.isArray(other) === Array.isArray(value) && other !== Object.prototype;
+  const like = comparable ? other : undefined;
+  let equal = comparable;
+  if (Array.isArray(value)) {
+    equal &&= like!.length === value.length;
+    for (let index = 0; index < value.length; index++) {
+      const counterpart = like?.[index];
+      let item: unknown = value[index];
+      if (isNested(item)) item = value[index] = freezeNested(item, counterpart);
+      equal &&= item === counterpart;
     }
+    return equal ? like : Object.freeze(value);
+  }
+
+  let count = 0;
+  for (const name in value) {
+    const field = value[name];
+    const counterpart = like?.[name];
+    count++;
+    if (isNested(field) ? freezeNested(field, counterpart) !== counterpart : field !== counterpart) equal = false;
+    // JSON.parse shares the short strings by itself.
+    else if (isNested(field) || (typeof field === 'string' && field.length > 10)) value[name] = counterpart;
   }
   // Counted in a loop, which unlike Object.keys allocates nothing.
   if (equal) for (const _name in like) count--;
-  return equal && count === 0 ? like! : Object.freeze(fields);
+  return equal && count === 0 ? like : Object.freeze(value);
 }
 
 /** For what a transform returns, which need not be JSON. */

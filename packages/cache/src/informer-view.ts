@@ -28,6 +28,10 @@ export class InformerView implements Informer {
     return this.#shared.listed;
   }
 
+  get inDoubt(): boolean {
+    return this.#shared.partitions.some((partition) => partition.inDoubt);
+  }
+
   whenReady(signal: AbortSignal, onSetback?: (setback: Setback) => void): Promise<void> {
     return this.#shared.readiness.whenReady(signal, onSetback);
   }

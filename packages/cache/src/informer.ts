@@ -65,6 +65,8 @@ export interface Informer<T = KubeObject> extends Prerequisite {
   subscribe(handler: InformerHandler<T>, options?: { readonly resyncMs?: number }): Subscription;
   /** Asks the server about one object, so that later reads are at least as new as this moment. */
   refresh(key: ObjectKey, signal: AbortSignal): Promise<void>;
-  /** Refreshes whatever this process wrote without learning the outcome. A controller calls it before each pass. */
+  /** Whether this process wrote one of its objects without learning the outcome. */
+  readonly inDoubt: boolean;
+  /** Refreshes whatever is in doubt. A controller does so before each pass. */
   resolveDoubts(signal: AbortSignal): Promise<void>;
 }

@@ -1,5 +1,5 @@
 import type { KubeObject, WatchEvent } from '@keelson/client';
-import { createPacer, formatKey, hasReached } from '@keelson/client/internal';
+import { createPacer, formatKey, hasReached, parseKey } from '@keelson/client/internal';
 import type { InformerEvent } from './informer.js';
 import type { Intake } from './intake.js';
 import type { Problems } from './problems.js';
@@ -34,23 +34,19 @@ export class Mirror {
   }
 
   knows(key: string): boolean {
-    return this.#heldBack.has(key) || this.store.watched(key) !== undefined;
+    return this.#heldBack.has(key) || this.store.watched(parseKey(key)) !== undefined;
   }
 
   apply(event: WatchEvent<KubeObject>): void {
     const { store } = this;
     if (event.type === 'BOOKMARK') return store.advance(event.resourceVersion);
-    const { uid, resourceVersion } = event.object.metadata;
-    const key = formatKey(event.object.metadata);
-    const previous = store.watched(key);
+    const { metadata } = event.object;
+    const { uid, resourceVersion } = metadata;
+    const key = formatKey(metadata);
+    const previous = store.watched(metadata);
+    const shown = store.pendingCount > 0 ? store.table.objects.find(metadata) : previous;
     const hadProblem = this.#host.problems.clear(key);
-    const object = this.#take(
-      key,
-      event.object,
-      previous,
-      store.table.objects.find(event.object.metadata),
-      this.#heldBack,
-    );
+    const object = this.#take(key, event.object, previous, shown, this.#heldBack);
     if (event.type !== 'DELETED') {
       store.observe(key, object, resourceVersion);
       // The echo of this process's own write changes nothing in the table.
@@ -71,26 +67,27 @@ export class Mirror {
     return {
       add: (raw) => {
         const key = formatKey(raw.metadata);
-        const previous = store.watched(key);
+        const previous = store.watched(raw.metadata);
         if (previous?.metadata.resourceVersion !== raw.metadata.resourceVersion) this.#host.problems.clear(key);
         sibling = this.#take(key, raw, previous, previous ?? sibling, heldBack);
         next.put(key, sibling);
       },
       commit: async (version, listedAt, onSwap) => {
         const pacer = createPacer();
-        const before = new Map<string, KubeObject>();
         const gone: KubeObject[] = [];
-        const same = new Set<KubeObject>();
         for (const object of store.allWatched()) {
-          const key = formatKey(object.metadata);
-          const listed = next.objects.get(key);
-          if (listed === object) same.add(object);
-          else if (listed) before.set(key, object);
-          else gone.push(object);
-          if (!listed && !heldBack.has(key)) this.#host.problems.clear(key);
           if (pacer.due()) await pacer.rest();
+          if (next.objects.find(object.metadata)) continue;
+          gone.push(object);
+          const key = formatKey(object.metadata);
+          if (!heldBack.has(key)) this.#host.problems.clear(key);
         }
         const listed = next.objects.all();
+        const before = new Array<KubeObject | undefined>(listed.length);
+        for (const [at, { metadata }] of listed.entries()) {
+          before[at] = store.watched(metadata);
+          if (pacer.due()) await pacer.rest();
+        }
         store.replace(next, version, listedAt);
         for (const key of this.#heldBack)
           if (!heldBack.has(key) && !next.objects.has(key)) this.#host.problems.clear(key);
@@ -101,9 +98,8 @@ export class Mirror {
             emitChange(emit, formatKey(object.metadata), object, undefined);
             if (pacer.due()) await pacer.rest();
           }
-          for (const object of listed) {
-            const key = formatKey(object.metadata);
-            if (!same.has(object)) emitChange(emit, key, before.get(key), object);
+          for (const [at, object] of listed.entries()) {
+            emitChange(emit, formatKey(object.metadata), before[at], object);
             if (pacer.due()) await pacer.rest();
           }
         });

@@ -62,7 +62,8 @@ export class Partition {
         if (uid) this.mirror.store.bury(key, uid, now);
       }
     } else if (outcome.type === 'stored' && write.resource.version === this.#options.resource.version) {
-      if (this.mirror.store.isBehind(key, outcome.resourceVersion)) this.#overlayReply(key, outcome.read());
+      if (!this.mirror.store.isBehind(key, outcome.resourceVersion)) return;
+      this.#overlayReply(key, outcome.read({ managedFields: this.#options.selection.managedFields ?? false }));
     } else if (outcome.type !== 'refused') {
       this.#doubt(key);
     }

@@ -8,9 +8,12 @@ it('lists again after a back-off long enough for the server to have been restore
   const clock = createManualClock();
   const requests = [];
   const client = {
-    async *watch(_resource, { sendInitialEvents, onOpen }) {
-      requests.push({ isList: Boolean(sendInitialEvents), at: clock.now() });
-      if (sendInitialEvents) yield { type: 'BOOKMARK', resourceVersion: '1', initialEventsEnd: true };
+    async *watch() {
+      requests.push({ isList: true, at: clock.now() });
+      yield { type: 'BOOKMARK', resourceVersion: '1', initialEventsEnd: true };
+    },
+    async watchEach(_resource, _visit, { onOpen }) {
+      requests.push({ isList: false, at: clock.now() });
       onOpen();
       throw new ConnectionError('reset', { reason: 'Unreachable', sent: true });
     },

@@ -6,8 +6,10 @@ import {
   isOutage,
   ResourceNotServedError,
   type Client,
+  type KubeObject,
   type Resource,
   type Selection,
+  type WatchEvent,
 } from '@keelson/client';
 import { resourceName } from '@keelson/client/internal';
 import {
@@ -197,13 +199,14 @@ export class Reflector {
     };
     const resourceVersion = this.#mirror.store.version;
     const options = { ...selection, resourceVersion, durationMs: watchDurationMs, onOpen, signal };
-    for await (const event of client.watch(resource, options)) {
-      if (signal.aborted) return;
-      this.lastContact = Date.now();
-      this.#mirror.apply(event);
-    }
+    await client.watchEach(resource, this.#apply, options);
     watch.empty = this.#mirror.store.version === resourceVersion;
   }
+
+  readonly #apply = (event: WatchEvent<KubeObject>): void => {
+    this.lastContact = Date.now();
+    this.#mirror.apply(event);
+  };
 
   #emptyWatchError(): Error {
     const name = resourceName(this.#options.resource);

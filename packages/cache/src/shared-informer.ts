@@ -1,5 +1,5 @@
 import type { Client, KubeObject, Resource } from '@keelson/client';
-import { formatKey } from '@keelson/client/internal';
+
 import {
   backoffDelay,
   linkSignals,
@@ -72,7 +72,7 @@ export class SharedInformer {
       clock,
       problems,
       snapshot: () => ([] as KubeObject[]).concat(...this.partitions.map(({ mirror }) => mirror.store.allWatched())),
-      settled: ({ metadata }) => this.partitionFor(metadata.namespace)?.mirror.store.watched(formatKey(metadata)),
+      settled: ({ metadata }) => this.partitionFor(metadata.namespace)?.mirror.store.watched(metadata),
     }));
     const intake = createIntake(definition);
     const onChange = (failure?: Error) => this.#onChange(failure);

@@ -1,5 +1,5 @@
-import type { KubeObject } from '@keelson/client';
-import { hasReached } from '@keelson/client/internal';
+import type { KubeObject, ObjectKey } from '@keelson/client';
+import { formatKey, hasReached } from '@keelson/client/internal';
 import { Recent } from './recent.js';
 import { Table, type IndexValues } from './table.js';
 
@@ -39,9 +39,9 @@ export class Store {
     return false;
   }
 
-  watched(key: string): KubeObject | undefined {
-    const pending = this.#pending.get(key);
-    return pending ? pending.watched : this.table.objects.get(key);
+  watched(key: ObjectKey): KubeObject | undefined {
+    const pending = this.#pending.size > 0 && this.#pending.get(formatKey(key));
+    return pending ? pending.watched : this.table.objects.find(key);
   }
 
   allWatched(): KubeObject[] {
@@ -57,7 +57,7 @@ export class Store {
     this.version = version;
     if (deletedUid) this.#deleted.set(deletedUid, true);
     if (object && !this.#cleared.empty && !this.table.objects.has(key)) this.#buryAgain(key, object.metadata.uid);
-    const pending = this.#pending.get(key);
+    const pending = this.#pending.size > 0 && this.#pending.get(key);
     if (!pending) return this.table.put(key, object);
     pending.watched = object;
     this.#settle(key, pending);

@@ -1,5 +1,5 @@
 import type { KubeObject } from '@keelson/client';
-import { formatKey } from '@keelson/client/internal';
+import { formatKey, parseKey } from '@keelson/client/internal';
 import { Objects } from './objects.js';
 
 /** An indexer that cannot throw. `key` is given only when the object enters the table. */
@@ -22,15 +22,12 @@ export class Table {
   }
 
   put(key: string, object: KubeObject | undefined): void {
-    const previous = object ? this.objects.find(object.metadata) : this.objects.get(key);
+    const previous = object ? this.objects.set(object) : this.objects.remove(parseKey(key));
     if (previous === object) return;
-    if (object) this.objects.add(object);
-    else this.objects.remove(previous!);
-    if (this.#indexes.size === 0) return;
-    for (const [valuesOf, buckets] of this.#indexes) {
-      if (previous) for (const value of valuesOf(previous)) leave(buckets, value, previous);
-      if (object) for (const value of valuesOf(object, key)) enter(buckets, value, object);
-    }
+    this.#indexes.forEach((buckets, valuesOf) => {
+      if (previous) valuesOf(previous).forEach((value) => leave(buckets, value, previous));
+      if (object) valuesOf(object, key).forEach((value) => enter(buckets, value, object));
+    });
   }
 
   /** Shows the indexers an object that is already in, so that they can complain of it again. */

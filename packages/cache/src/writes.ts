@@ -54,9 +54,13 @@ export class WriteLedger {
   }
 
   #partitionsOf({ resource: { group, plural }, namespace }: Write): Partition[] {
-    return this.#informers()
-      .filter(({ running, resource }) => running && resource.plural === plural && resource.group === group)
-      .map((informer) => informer.partitionFor(namespace))
-      .filter((partition) => partition !== undefined);
+    const partitions = [];
+    for (const informer of this.#informers()) {
+      const { running, resource } = informer;
+      const partition =
+        running && resource.plural === plural && resource.group === group && informer.partitionFor(namespace);
+      if (partition) partitions.push(partition);
+    }
+    return partitions;
   }
 }

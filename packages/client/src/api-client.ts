@@ -1,11 +1,11 @@
 import type { KubeConfig } from '@kubernetes/client-node';
-import { linkSignals, onAbort } from '@keelson/lifecycle';
-import { abortError } from '@keelson/lifecycle/internal';
+import { abortError, LazySignal } from '@keelson/lifecycle/internal';
 import { Call } from './call.js';
 import type { Client, ClosableClient, DeriveOptions } from './client.js';
-import { listEach, watch, type WatchEvent } from './collections.js';
+import { listEach, watch, watchEach, type WatchEvent } from './collections.js';
 import { ExpiredError, InvalidReplyError, NotFoundError } from './errors.js';
 import type { Draft, KubeObject, ObjectKey } from './object.js';
+import { Observers } from './observers.js';
 import type * as options from './request-options.js';
 import type { Resource } from './resource.js';
 import { parse } from './scanner.js';
@@ -19,23 +19,25 @@ interface Discovery {
 }
 
 export class ApiClient implements Client {
-  readonly #observers = new Set<WriteObserver>();
   readonly #channel: WriteChannel;
 
   constructor(channel: WriteChannel) {
-    this.#channel = { ...channel, observers: [...channel.observers, this.#observers] };
+    this.#channel = channel;
   }
 
   /** A client that owns its connections. */
-  static open(channel: Omit<WriteChannel, 'pool'>, onClose?: () => void): ClosableClient {
+  static open(
+    channel: Omit<WriteChannel, 'pool' | 'observers'> & { observers?: Observers },
+    onClose?: () => void,
+  ): ClosableClient {
     const pool = new Pool();
-    const closed = linkSignals(...channel.signals);
-    onAbort(closed.signal, () => {
+    const closed = new LazySignal(channel.signals);
+    closed.onAbort(() => {
       pool.close();
       onClose?.();
     });
     const close = () => closed.abort(abortError('the client has been closed'));
-    const client = new ApiClient({ ...channel, pool, signals: [closed.signal] });
+    const client = new ApiClient({ ...channel, pool, signals: [closed], observers: new Observers(channel.observers) });
     return Object.assign(client, { close, [Symbol.dispose]: close });
   }
 
@@ -75,6 +77,14 @@ export class ApiClient implements Client {
     return watch(this.#channel, resource, given) as AsyncIterable<WatchEvent<T>>;
   }
 
+  watchEach<T extends KubeObject>(
+    resource: Resource<T>,
+    visit: (event: WatchEvent<T>) => void,
+    given: options.WatchOptions = {},
+  ) {
+    return watchEach(this.#channel, resource, given, visit as (event: WatchEvent<KubeObject>) => void);
+  }
+
   create<T extends KubeObject>(resource: Resource<T>, object: Draft<T>, given: options.WriteOptions = {}) {
     return this.#writeObject('create', resource, object, given);
   }
@@ -85,7 +95,7 @@ export class ApiClient implements Client {
 
   patch<T extends KubeObject>(resource: Resource<T>, key: ObjectKey, body: object, given: options.PatchOptions = {}) {
     const format = Array.isArray(body) ? 'json' : given.strategic ? 'strategic-merge' : 'merge';
-    return this.#write('patch', resource, key, { ...given, body, contentType: `application/${format}-patch+json` });
+    return this.#write('patch', resource, key, { body, contentType: `application/${format}-patch+json` }, given);
   }
 
   apply<T extends KubeObject>(resource: Resource<T>, object: Draft<T>, given: options.ApplyOptions = {}) {
@@ -95,22 +105,22 @@ export class ApiClient implements Client {
       ([field, value]) =>
         field !== 'managedFields' && (typeof value !== 'object' || Object.keys(value ?? {}).length > 0),
     );
-    const payload = { ...given, contentType: 'application/apply-patch+yaml', query: { force: given.force } };
-    return this.#writeObject('patch', resource, { ...object, metadata: Object.fromEntries(applied) }, payload);
+    const format = { contentType: 'application/apply-patch+yaml', force: given.force };
+    return this.#writeObject('patch', resource, { ...object, metadata: Object.fromEntries(applied) }, given, format);
   }
 
   async delete(resource: Resource, { namespace, name }: ObjectKey, given: options.DeleteOptions = {}) {
     const { preconditions, propagationPolicy, gracePeriodSeconds, dryRun } = given;
     // With a body, the server ignores the query.
     const body = { preconditions, propagationPolicy, gracePeriodSeconds, dryRun: dryRun ? ['All'] : undefined };
-    const deleted = sendWrite(this.#channel, { verb: 'delete', resource, namespace, name }, { ...given, body });
+    const deleted = sendWrite(this.#channel, { verb: 'delete', resource, namespace, name }, { body }, given);
     return (await unlessMissing(deleted)) !== undefined;
   }
 
   async serves(resource: Resource, given: options.RequestOptions = {}): Promise<boolean> {
     const discover = <Field extends keyof Discovery>(path: string, field: Field) =>
-      this.#read({ verb: 'get', resource }, path, given, (text) => {
-        const found = (parse(text) as Discovery | null)?.[field];
+      this.#read({ verb: 'get', resource }, path, given, (bytes) => {
+        const found = (parse(bytes.toString()) as Discovery | null)?.[field];
         if (!Array.isArray(found)) throw new InvalidReplyError('the reply is not a discovery document');
         return found as NonNullable<Discovery[Field]>;
       });
@@ -122,8 +132,8 @@ export class ApiClient implements Client {
   }
 
   async defaultNamespace({ signal }: { signal?: AbortSignal } = {}): Promise<string> {
-    const link = linkSignals(...this.#channel.signals, signal);
-    return (await this.#channel.credentials.current(link.signal).finally(link.unlink)).namespace;
+    const link = new LazySignal([...this.#channel.signals, signal]);
+    return (await this.#channel.credentials.current(link.signal).finally(() => link.unlink())).namespace;
   }
 
   kubeConfig(): Promise<KubeConfig> {
@@ -131,11 +141,13 @@ export class ApiClient implements Client {
   }
 
   observeWrites(observer: WriteObserver): () => void {
-    this.#observers.add(observer);
-    return () => void this.#observers.delete(observer);
+    return this.#channel.observers.add(observer);
   }
 
-  derive({ signal, guard, writeHeaders, fieldManager }: DeriveOptions): Client {
+  derive(given: DeriveOptions): Client {
+    const { guard, writeHeaders, fieldManager } = given;
+    // A lazy signal passes for options that hold only a signal. Asking it for that would make one.
+    const signal = given instanceof LazySignal ? given : given.signal;
     const parent = this.#channel;
     return new ApiClient({
       ...parent,
@@ -143,6 +155,7 @@ export class ApiClient implements Client {
       guards: guard ? [...parent.guards, guard] : parent.guards,
       writeHeaders: writeHeaders ? { ...parent.writeHeaders, ...writeHeaders } : parent.writeHeaders,
       fieldManager: fieldManager ?? parent.fieldManager,
+      observers: new Observers(parent.observers),
     });
   }
 
@@ -150,7 +163,12 @@ export class ApiClient implements Client {
     return ApiClient.open(this.#channel);
   }
 
-  async #read<T>(target: Target, path: string, given: options.RequestOptions, decode: (text: string) => T): Promise<T> {
+  async #read<T>(
+    target: Target,
+    path: string,
+    given: options.RequestOptions,
+    decode: (bytes: Buffer) => T,
+  ): Promise<T> {
     const call = new Call(this.#channel, {
       target,
       method: 'GET',
@@ -159,7 +177,7 @@ export class ApiClient implements Client {
       timeoutMs: given.timeoutMs,
     });
     try {
-      return decode(await call.text());
+      return decode(await call.bytes(await call.open()));
     } catch (error) {
       throw call.explain(error);
     } finally {
@@ -171,21 +189,22 @@ export class ApiClient implements Client {
     verb: Write['verb'],
     resource: Resource<T>,
     object: object,
-    given: options.WriteOptions & Partial<Payload>,
+    given: options.WriteOptions,
+    format?: Omit<Payload, 'body'>,
   ): Promise<T> {
     const body = { apiVersion: resource.apiVersion, kind: resource.kind, ...object };
-    return this.#write(verb, resource, (object as Draft<KubeObject>).metadata ?? {}, { ...given, body });
+    return this.#write(verb, resource, (object as Draft<KubeObject>).metadata ?? {}, { body, ...format }, given);
   }
 
   #write<T extends KubeObject>(
     verb: Write['verb'],
     resource: Resource<T>,
     { namespace, name }: Partial<ObjectKey>,
-    payload: options.WriteOptions & Payload,
+    payload: Payload,
+    given: options.WriteOptions,
   ): Promise<T> {
-    const write = { verb, resource, namespace, name, subresource: payload.subresource };
-    const query = { ...payload.query, fieldManager: payload.fieldManager ?? this.#channel.fieldManager };
-    return sendWrite(this.#channel, write, { ...payload, query }) as Promise<T>;
+    const write = { verb, resource, namespace, name, subresource: given.subresource };
+    return sendWrite(this.#channel, write, payload, given) as Promise<T>;
   }
 }
 

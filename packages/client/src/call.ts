@@ -1,11 +1,11 @@
 import type { OutgoingHttpHeaders } from 'node:http';
-import { linkSignals, pause, type LinkedSignal } from '@keelson/lifecycle';
-import { option, toError } from '@keelson/lifecycle/internal';
+import { pause } from '@keelson/lifecycle';
+import { LazySignal, option, toError } from '@keelson/lifecycle/internal';
 import type { Credentials, CredentialSource } from './credentials/credentials.js';
 import { ApiError, ConnectionError, InvalidReplyError } from './errors.js';
 import { parseStatus, refusalOf } from './refusal.js';
 import type { ReplyNotes } from './reply-notes.js';
-import { MAX_OBJECT_BYTES, tooLarge } from './scanner.js';
+import { MAX_OBJECT_BYTES, tooLarge, type Scanner } from './scanner.js';
 import { describeTarget, type Target } from './target.js';
 import { NotProcessedError, type Incoming } from './transport/exchange.js';
 import type { Pool } from './transport/pool.js';
@@ -18,7 +18,7 @@ export interface Channel {
   readonly userAgent: string;
   readonly timeoutMs: number;
   /** Each of them ends every request. */
-  readonly signals: readonly AbortSignal[];
+  readonly signals: readonly (AbortSignal | LazySignal)[];
 }
 
 export interface Request {
@@ -41,7 +41,7 @@ export class Call {
   sent = false;
   readonly #channel: Channel;
   readonly #request: Request;
-  readonly #link: LinkedSignal;
+  readonly #link: LazySignal;
   readonly #deadline: NodeJS.Timeout;
   readonly #timeoutMs: number;
   #host = 'the API server';
@@ -54,47 +54,65 @@ export class Call {
     this.#timeoutMs = request.timeoutMs ?? channel.timeoutMs;
     const expected = option.duration(this.#timeoutMs);
     if (expected) throw new TypeError(`cannot ${describeTarget(request.target)}: timeoutMs must be ${expected}`);
-    this.#link = linkSignals(...channel.signals, request.signal);
+    this.#link = new LazySignal([...channel.signals, request.signal]);
     this.#deadline = setTimeout(() => {
       this.#link.abort(this.#connectionError('Timeout', `no answer from ${this.#host} within ${this.#timeoutMs} ms`));
     }, this.#timeoutMs);
   }
 
-  /** The whole body of a successful reply. */
-  async text(): Promise<string> {
-    return this.#readText(await this.open());
-  }
-
   /** Resolves when the headers of a successful reply have come. */
   async open(): Promise<Incoming> {
-    const { signal } = this.#link;
+    const link = this.#link;
+    const { credentials } = this.#channel;
     for (let attempt = 1; ; attempt++) {
-      signal.throwIfAborted();
+      link.throwIfAborted();
       try {
-        return await this.#attempt(await this.#channel.credentials.current(signal));
+        return await this.#attempt(credentials.fresh() ?? (await credentials.current(link.signal)));
       } catch (error) {
-        signal.throwIfAborted();
+        link.throwIfAborted();
         const delayMs = attempt < MAX_ATTEMPTS ? this.#retryDelay(error, attempt) : undefined;
         if (delayMs === undefined) throw error;
-        if (delayMs > 0) await pause(delayMs, signal);
+        if (delayMs > 0) await pause(delayMs, link.signal);
       }
     }
   }
 
-  /** The body as it arrives. The deadline then bounds silence, not the whole. */
-  async *chunks({ body }: Incoming): AsyncGenerator<Buffer> {
-    this.#deadline.refresh();
+  /** The whole body. */
+  async bytes({ body, status }: Incoming): Promise<Buffer> {
+    let bytes;
     try {
-      for await (const chunk of body) {
-        this.#deadline.refresh();
-        yield chunk;
-        this.#link.signal.throwIfAborted();
-      }
+      bytes = await body.whole(MAX_OBJECT_BYTES);
     } catch (error) {
       throw this.#broken(error);
     }
-    this.#link.signal.throwIfAborted();
-    this.#complete = true;
+    if (!bytes) throw tooLarge();
+    this.#link.throwIfAborted();
+    this.#complete = status < 300;
+    return bytes;
+  }
+
+  /** Gives the scanner more of the body, or resolves with false at its end. The deadline bounds silence, not the whole. */
+  async feed(scanner: Scanner, { body }: Incoming): Promise<boolean> {
+    this.#link.throwIfAborted();
+    this.#deadline.refresh();
+    let chunks;
+    try {
+      chunks = await body.slice();
+    } catch (error) {
+      throw this.#broken(error);
+    }
+    this.#link.throwIfAborted();
+    this.#deadline.refresh();
+    this.#complete = chunks.length === 0;
+    if (this.#complete && scanner.unfinished) throw this.#connectionError('Unreachable', 'the reply was cut short');
+    scanner.append(chunks);
+    return !this.#complete;
+  }
+
+  /** The scanner's next item. There is none after an abort. */
+  take(scanner: Scanner): object | undefined {
+    this.#link.throwIfAborted();
+    return scanner.next();
   }
 
   end(): void {
@@ -122,7 +140,7 @@ export class Call {
         path: server.pathname.replace(/\/+$/, '') + path,
         headers: { 'user-agent': userAgent, accept: 'application/json', ...credentials.headers, ...headers },
         body,
-        signal: this.#link.signal,
+        signal: this.#link,
         onSend: () => {
           try {
             guard?.();
@@ -148,7 +166,7 @@ export class Call {
     if (reply.status < 500) this.sent = false;
     if (reply.status === 401) this.#channel.credentials.invalidate(credentials);
     const token = String(credentials.headers.authorization ?? '').split(' ')[1];
-    const text = await this.#readText(reply);
+    const text = (await this.bytes(reply)).toString();
     const safeText = token && token.length >= 8 ? text.replaceAll(token, '[redacted]') : text;
     const status = parseStatus(reply.status, reply.headers['content-type'] ?? '', safeText);
     throw refusalOf(target, status, reply.headers['retry-after']);
@@ -169,25 +187,8 @@ export class Call {
     return (code === 429 || code === 503) && retryAfterMs * attempt < this.#timeoutMs ? retryAfterMs : undefined;
   }
 
-  async #readText({ body, status }: Incoming): Promise<string> {
-    const chunks: Buffer[] = [];
-    let bytes = 0;
-    try {
-      for await (const chunk of body) {
-        chunks.push(chunk);
-        if ((bytes += chunk.length) > MAX_OBJECT_BYTES) break;
-      }
-    } catch (error) {
-      throw this.#broken(error);
-    }
-    if (bytes > MAX_OBJECT_BYTES) throw tooLarge();
-    this.#link.signal.throwIfAborted();
-    this.#complete = status < 300;
-    return (chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks)).toString();
-  }
-
   #broken(thrown: unknown): unknown {
-    if (this.#link.signal.aborted) return this.#link.signal.reason;
+    if (this.#link.aborted) return this.#link.reason;
     const error: NodeJS.ErrnoException = toError(thrown);
     const what = this.sent ? `lost the connection to ${this.#host}` : `${this.#host} is out of reach`;
     return this.#connectionError('Unreachable', `${what} (${error.message || error.code})`, error);

@@ -46,6 +46,12 @@ export interface Client {
   ): Promise<string>;
   /** One watch request: it ends when the server ends it. An informer is the watch that never ends. */
   watch<T extends KubeObject>(resource: Resource<T>, options?: WatchOptions): AsyncIterable<WatchEvent<T>>;
+  /** The same request, at less cost for each event. It resolves when the server ends the watch. */
+  watchEach<T extends KubeObject>(
+    resource: Resource<T>,
+    visit: (event: WatchEvent<T>) => void,
+    options?: WatchOptions,
+  ): Promise<void>;
 
   create<T extends KubeObject>(resource: Resource<T>, object: NoInfer<Draft<T>>, options?: WriteOptions): Promise<T>;
   /** Replaces the whole object, conditional on its `resourceVersion` if it has one. */

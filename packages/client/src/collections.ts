@@ -1,15 +1,13 @@
 import { Call, type Channel } from './call.js';
-import { ConnectionError, InvalidReplyError } from './errors.js';
+import { InvalidReplyError } from './errors.js';
 import type { KubeObject } from './object.js';
-import { createPacer } from './pacer.js';
 import { refusalOf, type Status } from './refusal.js';
 import type { ListOptions, Selection, WatchOptions } from './request-options.js';
 import { isResourceVersion } from './resource-version.js';
 import type { Resource } from './resource.js';
 import { Scanner } from './scanner.js';
 import { formatLabelSelector } from './selector.js';
-import { describeTarget, pathOf, type Query, type Target } from './target.js';
-import type { Incoming } from './transport/exchange.js';
+import { pathOf, type Query, type Target } from './target.js';
 
 export type WatchEvent<T> =
   | { readonly type: 'ADDED' | 'MODIFIED' | 'DELETED'; readonly object: T }
@@ -20,7 +18,6 @@ interface ListMetadata {
   readonly continue?: string;
 }
 
-const SLICE_BYTES = 64 * 1024;
 const WATCH_GRACE_MS = 5_000;
 
 /** Hands over each object as it arrives, and resolves with the version of the list, which is a consistent read. */
@@ -38,8 +35,8 @@ export async function listEach(
     const call = startCall(channel, target, options, query);
     try {
       const scanner = new Scanner('list', options.managedFields ?? false);
-      for await (const items of scan(target, call, await call.open(), scanner)) {
-        for (const item of items) {
+      for (const reply = await call.open(); await call.feed(scanner, reply);) {
+        for (let item; (item = call.take(scanner));) {
           const object = checkObject(item);
           // The items of a built-in list lack their type.
           visit(object.kind ? object : Object.assign({ apiVersion, kind }, object));
@@ -61,6 +58,41 @@ export async function* watch(
   resource: Resource,
   options: WatchOptions,
 ): AsyncGenerator<WatchEvent<KubeObject>> {
+  const { target, call, scanner } = startWatch(channel, resource, options);
+  try {
+    const reply = await call.open();
+    options.onOpen?.();
+    while (await call.feed(scanner, reply)) {
+      for (let item; (item = call.take(scanner));) yield checkEvent(target, item);
+    }
+  } catch (error) {
+    throw call.explain(error);
+  } finally {
+    call.end();
+  }
+}
+
+export async function watchEach(
+  channel: Channel,
+  resource: Resource,
+  options: WatchOptions,
+  visit: (event: WatchEvent<KubeObject>) => void,
+): Promise<void> {
+  const { target, call, scanner } = startWatch(channel, resource, options);
+  try {
+    const reply = await call.open();
+    options.onOpen?.();
+    while (await call.feed(scanner, reply)) {
+      for (let item; (item = call.take(scanner));) visit(checkEvent(target, item));
+    }
+  } catch (error) {
+    throw call.explain(error);
+  } finally {
+    call.end();
+  }
+}
+
+function startWatch(channel: Channel, resource: Resource, options: WatchOptions) {
   const { resourceVersion, sendInitialEvents, durationMs = 20_000 } = options;
   const target: Target = { verb: 'watch', resource, namespace: options.namespace };
   const timeoutSeconds = Math.ceil(durationMs / 1_000);
@@ -79,17 +111,7 @@ export async function* watch(
       resourceVersionMatch: sendInitialEvents && 'NotOlderThan',
     },
   );
-  try {
-    const reply = await call.open();
-    options.onOpen?.();
-    for await (const events of scan(target, call, reply, new Scanner('watch', options.managedFields ?? false))) {
-      for (const event of events) yield checkEvent(target, event);
-    }
-  } catch (error) {
-    throw call.explain(error);
-  } finally {
-    call.end();
-  }
+  return { target, call, scanner: new Scanner('watch', options.managedFields ?? false) };
 }
 
 function startCall(channel: Channel, target: Target, options: Selection & ListOptions, query: Query): Call {
@@ -98,20 +120,6 @@ function startCall(channel: Channel, target: Target, options: Selection & ListOp
   const kind = target.verb === 'list' ? 'PartialObjectMetadataList' : 'PartialObjectMetadata';
   const headers = metadataOnly ? { accept: `application/json;as=${kind};g=meta.k8s.io;v=v1` } : undefined;
   return new Call(channel, { target, method: 'GET', path, headers, signal, timeoutMs });
-}
-
-async function* scan(target: Target, call: Call, reply: Incoming, scanner: Scanner): AsyncGenerator<unknown[]> {
-  const pacer = createPacer();
-  for await (const chunk of call.chunks(reply)) {
-    for (let start = 0; start < chunk.length; start += SLICE_BYTES) {
-      yield scanner.push(chunk.subarray(start, start + SLICE_BYTES));
-      if (pacer.due()) await pacer.rest();
-    }
-  }
-  if (scanner.unfinished) {
-    const message = `cannot ${describeTarget(target)}: the reply was cut short`;
-    throw new ConnectionError(message, { reason: 'Unreachable', sent: true });
-  }
 }
 
 /** Anything else that passed for an empty list would empty a cache. */

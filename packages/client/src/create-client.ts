@@ -34,7 +34,7 @@ export function createClient(options: ClientOptions = {}): ClosableClient {
       timeoutMs,
       signals: [],
       guards: [],
-      observers: [],
+
       writeHeaders: {},
     },
     () => credentials.close(),

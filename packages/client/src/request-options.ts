@@ -43,6 +43,8 @@ export interface WriteOptions extends RequestOptions {
   /** @defaultValue the client's */
   readonly fieldManager?: string;
   readonly dryRun?: boolean;
+  /** Keeps `metadata.managedFields` in the reply. Leaving it out halves the parsing. @defaultValue true */
+  readonly managedFields?: boolean;
 }
 
 export interface PatchOptions extends WriteOptions {

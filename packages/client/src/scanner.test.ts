@@ -40,7 +40,8 @@ function scan(scanner, input, sizes = [Infinity]) {
   const bytes = Buffer.from(input);
   const items = [];
   for (let start = 0, turn = 0; start < bytes.length; turn++) {
-    items.push(...scanner.push(bytes.subarray(start, (start += sizes[turn % sizes.length]))));
+    scanner.append([bytes.subarray(start, (start += sizes[turn % sizes.length]))]);
+    for (let item; (item = scanner.next());) items.push(item);
   }
   return items;
 }
@@ -81,6 +82,48 @@ describe('against JSON.parse', () => {
         expectSame(scan(new Scanner('watch', keep), lines.join(''), sizes), expected);
       },
     );
+    fc.assert(property, RUNS);
+  });
+
+  it('is misled by no bracket in the managed fields, wherever a line ends', () => {
+    const bracketed = fc.string({
+      unit: fc.constantFrom(']', '}', '}}}', '[', ',', '"', '\\', ':', 'a'),
+      maxLength: 4,
+    });
+    const { nest } = fc.letrec((tie) => ({
+      nest: fc.oneof(
+        { maxDepth: 5 },
+        bracketed,
+        fc.constant([]),
+        fc.dictionary(bracketed, tie('nest'), { minKeys: 1, maxKeys: 1 }),
+      ),
+    }));
+    const event = objectWith(fc.record({ managedFields: fc.array(nest, { maxLength: 2 }) })).map((metadata) => ({
+      object: { metadata },
+    }));
+    const property = fc.property(
+      fc.array(fc.tuple(event, fc.option(fc.nat(12), { freq: 2 })), { maxLength: 3 }),
+      (given) => {
+        const lines = given.map(([each, breakAt]) => {
+          let closers = 0;
+          const breakLine = (token) => (token.length === 1 && closers++ === breakAt ? `${token}\n` : token);
+          return `${JSON.stringify(each).replace(/"(?:[^"\\]|\\.)*"|[}\]]/g, breakLine)}\n`;
+        });
+        const expected = lines.map((line) => ({ object: stripped(JSON.parse(line).object) }));
+        expectSame(scan(new Scanner('watch', false), lines.join('')), expected);
+      },
+    );
+    const deceptive = { object: { metadata: { managedFields: [{ a: { b: { c: [] } } }], name: 'a' } } };
+    fc.assert(property, { numRuns: 1_500, examples: [[[[deceptive, 3]]]] });
+  });
+
+  it('reads one whole object, and leaves its bytes as they were', () => {
+    const property = fc.property(object, indent, fc.constantFrom('\n', ''), (given, space, end) => {
+      const input = JSON.stringify(given, null, space) + end;
+      const bytes = Buffer.from(input);
+      expectSame(Scanner.parseOne(bytes), stripped(JSON.parse(input)));
+      expect(bytes.toString()).toBe(input);
+    });
     fc.assert(property, RUNS);
   });
 
@@ -132,6 +175,13 @@ it('carries an item that is larger than its buffer', () => {
 it.each(['<html>', '[{}]', '{"items":[1]}', '{"items":[{},]}', '{"items":[,{}]}', '{"items":[{}{}]}'])(
   'refuses %s at once',
   (input) => expect(() => scan(new Scanner('list', false), input)).toThrow('the reply is not JSON'),
+);
+
+it.each(['', '[]', '{', '{}{}', '{}{', '{} x', '{"metadata":{"managedFields":[]}\n'])(
+  'refuses %j as one object',
+  (input) => {
+    expect(() => Scanner.parseOne(Buffer.from(input))).toThrow('the reply is not JSON');
+  },
 );
 
 it('refuses an item over the limit before its end, but not a list of smaller ones', () => {

@@ -10,7 +10,7 @@ const OPEN_ARRAY = 0x5b;
 const CLOSE_ARRAY = 0x5d;
 const OPEN_OBJECT = 0x7b;
 const CLOSE_OBJECT = 0x7d;
-const INITIAL_BUFFER_BYTES = 16 * 1024;
+const EMPTY = Buffer.alloc(0);
 
 /** The scan's state is one number: the depth of nesting times LEVEL, plus one of these modes. */
 const IN_STRING = 0x100;
@@ -40,6 +40,7 @@ const TO_MANAGED_FIELDS = [step(OPEN_OBJECT, 'metadata'), step(OPEN_ARRAY, 'mana
 const LAYOUTS = {
   list: { itemDepth: 3, path: [step(OPEN_OBJECT), step(OPEN_ARRAY, 'items'), step(OPEN_OBJECT), ...TO_MANAGED_FIELDS] },
   watch: { itemDepth: 1, path: [step(OPEN_OBJECT), step(OPEN_OBJECT, 'object'), ...TO_MANAGED_FIELDS] },
+  object: { itemDepth: 1, path: [step(OPEN_OBJECT), ...TO_MANAGED_FIELDS] },
 };
 
 /**
@@ -55,7 +56,7 @@ export class Scanner {
   readonly #maxBytes: number;
 
   /** Holds the unfinished piece. Every offset below points into it. */
-  #buffer = Buffer.allocUnsafe(INITIAL_BUFFER_BYTES);
+  #buffer: Buffer = EMPTY;
   #length = 0;
   #position = 0;
   #pieceStart = 0;
@@ -71,27 +72,60 @@ export class Scanner {
   #envelope = '';
   #commaDue = false;
   #itemDue = false;
-  #oneEventPerLine: boolean;
+  #oneItemPerLine: boolean;
 
-  constructor(layout: 'list' | 'watch', keepManagedFields: boolean, maxBytes = MAX_OBJECT_BYTES) {
+  constructor(layout: keyof typeof LAYOUTS, keepManagedFields: boolean, maxBytes = MAX_OBJECT_BYTES) {
     const { path, itemDepth } = LAYOUTS[layout];
     this.#path = keepManagedFields ? path.slice(0, itemDepth) : path;
     this.#itemDepth = itemDepth;
     this.#cutDepth = path.length;
     this.#maxBytes = maxBytes;
-    this.#oneEventPerLine = layout === 'watch';
+    this.#oneItemPerLine = layout !== 'list';
   }
 
-  /** Returns the items that this chunk completes. */
-  push(chunk: Buffer): unknown[] {
-    this.#append(chunk);
-    const items: unknown[] = [];
-    while (this.#position < this.#length) {
-      if (this.#state > this.#matched * LEVEL) this.#skip(items);
-      else this.#step(items);
+  /** One whole object, without its managed fields. */
+  static parseOne(bytes: Buffer): unknown {
+    const scanner = new Scanner('object', false);
+    scanner.#buffer = bytes;
+    scanner.#length = bytes.length;
+    const item = scanner.next();
+    if (!item || scanner.next() || scanner.unfinished) throw notJson();
+    return item;
+  }
+
+  /** Copies the chunks in, and drops what has been handed out. */
+  append(chunks: readonly Buffer[]): void {
+    const done = this.#pieceStart;
+    const kept = this.#length - done;
+    const needed = chunks.reduce((bytes, chunk) => bytes + chunk.length, kept);
+    if (needed > this.#buffer.length) {
+      const larger = Buffer.allocUnsafe(needed * 2);
+      this.#buffer.copy(larger, 0, done, this.#length);
+      this.#buffer = larger;
+    } else if (done > 0) {
+      this.#buffer.copyWithin(0, done, this.#length);
     }
-    this.#checkSize(this.#envelope.length + this.#length - this.#pieceStart);
-    return items;
+    this.#length = kept;
+    for (const chunk of chunks) {
+      this.#buffer.set(chunk, this.#length);
+      this.#length += chunk.length;
+    }
+    this.#pieceStart = 0;
+    this.#position -= done;
+    this.#stringStart -= done;
+    this.#cutStart -= done;
+    this.#cutEnd = Math.max(0, this.#cutEnd - done);
+  }
+
+  /** The next item, or nothing until more has been appended. */
+  next(): object | undefined {
+    let item: object | undefined;
+    while (!item && this.#position < this.#length) {
+      if (this.#state > this.#matched * LEVEL) this.#skip();
+      else item = this.#step();
+    }
+    this.#checkSize(item ? 0 : this.#envelope.length + this.#length - this.#pieceStart);
+    return item;
   }
 
   /** Whether the input so far stops in the middle of a value. */
@@ -105,7 +139,7 @@ export class Scanner {
   }
 
   /** Runs to the end of a string, or of a value that is off the path. Nearly every byte goes through this loop. */
-  #skip(items: unknown[]): void {
+  #skip(): void {
     const buffer = this.#buffer;
     const length = this.#length;
     const floor = this.#matched * LEVEL;
@@ -117,33 +151,41 @@ export class Scanner {
     if (state > floor || !this.#cutting) return;
     this.#cutting = false;
     this.#cutEnd = position;
-    if (this.#oneEventPerLine) this.#takeLine(items);
   }
 
-  /** Takes one byte that lies on the path, outside any string. */
-  #step(items: unknown[]): void {
+  /** Takes one byte that lies on the path, outside any string. Returns the item that it completes. */
+  #step(): object | undefined {
     const position = this.#position++;
     const byte = this.#buffer[position]!;
     const depth = this.#matched;
     if (depth === 0 || depth === this.#itemDepth - 1) this.#checkBetweenItems(byte, depth);
     this.#state += TRANSITIONS[byte]!;
+    if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) return this.#enter(byte, position);
+    if (byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) return this.#leave(position);
     if (byte === QUOTE) this.#stringStart = position;
-    else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) this.#enter(byte, position);
-    else if (byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) this.#leave(position, items);
+    return undefined;
   }
 
-  /** The server ends each event with a newline. If the text up to there parses, it is the event, and needs no scan. */
-  #takeLine(items: unknown[]): void {
-    const end = this.#buffer.indexOf(NEWLINE, this.#position);
-    if (end < 0 || end >= this.#length || this.#buffer[this.#cutStart - 1] !== COMMA) return;
-    if (end - this.#pieceStart > this.#maxBytes) return;
+  /**
+   * A short cut from the start of the managed fields to the end of the item, which the server follows with a newline. It
+   * takes the next bracket for their end, and `JSON.parse` proves it: a bracket in a string would leave an odd number of
+   * quotes on the line.
+   */
+  #takeLine(): object | undefined {
+    const buffer = this.#buffer;
+    const close = buffer.indexOf(CLOSE_ARRAY, this.#position);
+    const end = buffer.indexOf(NEWLINE, this.#position);
+    if (close < 0 || end < close || end >= this.#length) return undefined;
+    if (buffer.lastIndexOf(OPEN_ARRAY, close) >= this.#position) return undefined;
     try {
-      items.push(this.#parseItem(end));
+      const item = this.#parseItem(end, close + 1);
       this.#position = this.#pieceStart = end;
       this.#state = this.#matched = 0;
+      return item;
     } catch {
       // The scan goes on, and finds either the true end or the fault.
-      this.#oneEventPerLine = false;
+      this.#oneItemPerLine = false;
+      return undefined;
     }
   }
 
@@ -163,14 +205,15 @@ export class Scanner {
     }
   }
 
-  #enter(opener: number, position: number): void {
+  #enter(opener: number, position: number): object | undefined {
     const next = this.#path[this.#matched];
     // Within an object, the last string before a nested value is that value's key.
-    if (next?.opener !== opener || (next.key && !this.#lastStringIs(next.key))) return;
+    if (next?.opener !== opener || (next.key && !this.#lastStringIs(next.key))) return undefined;
     if (this.#matched + 1 === this.#cutDepth) {
-      this.#cutting = true;
       this.#cutStart = this.#stringStart;
-      return;
+      const item = this.#oneItemPerLine ? this.#takeLine() : undefined;
+      this.#cutting = !item;
+      return item;
     }
     const depth = ++this.#matched;
     if (depth === this.#itemDepth) {
@@ -180,34 +223,30 @@ export class Scanner {
       this.#envelope += this.#buffer.toString('utf8', this.#pieceStart, position + 1);
       this.#pieceStart = position + 1;
     }
+    return undefined;
   }
 
-  #leave(position: number, items: unknown[]): void {
+  #leave(position: number): object | undefined {
     const depth = this.#matched--;
-    if (depth === this.#itemDepth) {
-      items.push(this.#parseItem(position + 1));
-      this.#pieceStart = position + 1;
-    } else if (depth === this.#itemDepth - 1) {
-      this.#pieceStart = position;
-    }
+    if (depth === this.#itemDepth - 1) this.#pieceStart = position;
+    if (depth !== this.#itemDepth) return undefined;
+    const item = this.#parseItem(position + 1, this.#cutEnd);
+    this.#pieceStart = position + 1;
+    return item;
   }
 
-  #parseItem(end: number): unknown {
+  #parseItem(end: number, cutEnd: number): object {
     const buffer = this.#buffer;
     this.#checkSize(end - this.#pieceStart);
-    if (this.#cutEnd > 0) {
-      // The member goes with one comma: the one before it or, if it comes first, the one after.
-      let from = this.#cutStart;
-      let to = this.#cutEnd;
-      while (isSpace(buffer[from - 1]!)) from--;
-      while (isSpace(buffer[to]!)) to++;
-      if (buffer[from - 1] === COMMA) from--;
-      else if (buffer[to] === COMMA) to++;
-      buffer.copyWithin(this.#pieceStart + to - from, this.#pieceStart, from);
-      this.#pieceStart += to - from;
-      this.#cutEnd = 0;
-    }
-    return parse(buffer.toString('utf8', this.#pieceStart, end));
+    if (cutEnd === 0) return parse(buffer.toString('utf8', this.#pieceStart, end)) as object;
+    // The member goes with one comma: the one before it or, if it comes first, the one after.
+    let from = this.#cutStart;
+    let to = cutEnd;
+    while (isSpace(buffer[from - 1]!)) from--;
+    while (isSpace(buffer[to]!)) to++;
+    if (buffer[from - 1] === COMMA) from--;
+    else if (buffer[to] === COMMA) to++;
+    return parse(buffer.toString('utf8', this.#pieceStart, from) + buffer.toString('utf8', to, end)) as object;
   }
 
   #lastStringIs(key: Buffer): boolean {
@@ -215,27 +254,6 @@ export class Scanner {
       if (this.#buffer[this.#stringStart + index] !== key[index]) return false;
     }
     return true;
-  }
-
-  /** Drops what has been handed out, and makes room for the chunk. */
-  #append(chunk: Buffer): void {
-    const done = this.#pieceStart;
-    const kept = this.#length - done;
-    const needed = kept + chunk.length;
-    if (needed > this.#buffer.length) {
-      const larger = Buffer.allocUnsafe(needed * 2);
-      this.#buffer.copy(larger, 0, done, this.#length);
-      this.#buffer = larger;
-    } else if (done > 0) {
-      this.#buffer.copyWithin(0, done, this.#length);
-    }
-    this.#buffer.set(chunk, kept);
-    this.#length = needed;
-    this.#pieceStart = 0;
-    this.#position -= done;
-    this.#stringStart -= done;
-    this.#cutStart -= done;
-    this.#cutEnd = Math.max(0, this.#cutEnd - done);
   }
 
   #checkSize(bytes: number): void {

@@ -2,11 +2,12 @@ import { encodeBody } from './body.js';
 import { Call, type Channel } from './call.js';
 import { InvalidReplyError } from './errors.js';
 import type { KubeObject } from './object.js';
+import type { Observers } from './observers.js';
 import type { Status } from './refusal.js';
-import type { RequestOptions } from './request-options.js';
+import type { WriteOptions } from './request-options.js';
 import type { Resource } from './resource.js';
-import { parse } from './scanner.js';
-import { pathOf, type Query } from './target.js';
+import { parse, Scanner } from './scanner.js';
+import { pathOf } from './target.js';
 
 export interface Write {
   /** An apply is a `patch`, as it is to RBAC. */
@@ -23,8 +24,8 @@ export type WriteOutcome =
       readonly type: 'stored';
       readonly name: string;
       readonly resourceVersion: string;
-      /** A copy of the reply that is the observer's own. */
-      read(): KubeObject;
+      /** A copy of the reply that is the observer's own. It has its managed fields, unless told otherwise. */
+      read(options?: { readonly managedFields?: boolean }): KubeObject;
     }
   /** The object is gone, whether by a delete or by the removal of its last finalizer. */
   | { readonly type: 'deleted'; readonly uid: string | undefined }
@@ -37,29 +38,34 @@ export type WriteOutcome =
 export type WriteObserver = (write: Write) => ((outcome: WriteOutcome) => void) | undefined;
 
 export interface WriteChannel extends Channel {
-  readonly observers: readonly ReadonlySet<WriteObserver>[];
+  readonly observers: Observers;
   readonly guards: readonly ((write: Write) => void)[];
   readonly writeHeaders: Readonly<Record<string, string | string[]>>;
   readonly fieldManager: string;
 }
 
-export interface Payload extends RequestOptions {
+export interface Payload {
   readonly body: unknown;
   readonly contentType?: string;
-  readonly query?: Query;
-  readonly dryRun?: boolean;
+  readonly force?: boolean;
 }
 
 const METHODS = { create: 'POST', update: 'PUT', patch: 'PATCH', delete: 'DELETE' };
 
-export async function sendWrite(channel: WriteChannel, write: Write, payload: Payload): Promise<KubeObject> {
-  const { contentType = 'application/json', dryRun, signal, timeoutMs } = payload;
+export async function sendWrite(
+  channel: WriteChannel,
+  write: Write,
+  { body, contentType = 'application/json', force }: Payload,
+  options: WriteOptions,
+): Promise<KubeObject> {
+  const { dryRun, signal, timeoutMs } = options;
+  const fieldManager = write.verb === 'delete' ? undefined : (options.fieldManager ?? channel.fieldManager);
   const call = new Call(channel, {
     target: write,
     method: METHODS[write.verb],
-    path: pathOf(write, { ...payload.query, dryRun: dryRun && 'All' }),
-    headers: { ...channel.writeHeaders, 'content-type': contentType },
-    body: encodeBody(payload.body),
+    path: pathOf(write, { force, fieldManager, dryRun: dryRun && 'All' }),
+    headers: Object.assign({}, channel.writeHeaders, { 'content-type': contentType }),
+    body: encodeBody(body),
     signal,
     timeoutMs,
     guard: () => channel.guards.forEach((guard) => guard(write)),
@@ -67,12 +73,10 @@ export async function sendWrite(channel: WriteChannel, write: Write, payload: Pa
   const listeners: ReturnType<WriteObserver>[] = [];
   let outcome!: WriteOutcome;
   try {
-    for (const observers of dryRun ? [] : channel.observers) {
-      for (const observer of observers) listeners.push(observer(write));
-    }
-    const text = await call.text();
-    const reply = parseObject(text);
-    outcome = outcomeOf(write, reply, text);
+    if (!dryRun) channel.observers.forEach((observer) => listeners.push(observer(write)));
+    const bytes = await call.bytes(await call.open());
+    const reply = parseObject(bytes, options);
+    outcome = outcomeOf(write, reply, bytes);
     return reply;
   } catch (error) {
     outcome = call.sent ? { type: 'unknown' } : { type: 'refused', error };
@@ -83,20 +87,23 @@ export async function sendWrite(channel: WriteChannel, write: Write, payload: Pa
   }
 }
 
-export function parseObject(text: string): KubeObject {
-  const reply = parse(text) as Partial<KubeObject> | null;
+export function parseObject(
+  bytes: Buffer,
+  { managedFields = true }: Pick<WriteOptions, 'managedFields'> = {},
+): KubeObject {
+  const reply = (managedFields ? parse(bytes.toString()) : Scanner.parseOne(bytes)) as Partial<KubeObject> | null;
   if (typeof reply?.kind !== 'string' || !reply.metadata) throw new InvalidReplyError('the reply is not an object');
   return reply as KubeObject;
 }
 
-function outcomeOf(write: Write, reply: KubeObject, text: string): WriteOutcome {
+function outcomeOf(write: Write, reply: KubeObject, bytes: Buffer): WriteOutcome {
   if (reply.kind !== write.resource.kind) {
     return write.verb === 'delete' ? { type: 'deleted', uid: (reply as Status).details?.uid } : { type: 'accepted' };
   }
   const { name, uid, resourceVersion, deletionTimestamp } = reply.metadata;
   if ((write.verb === 'delete' || deletionTimestamp) && !lingers(reply)) return { type: 'deleted', uid };
   return resourceVersion
-    ? { type: 'stored', name, resourceVersion, read: () => parseObject(text) }
+    ? { type: 'stored', name, resourceVersion, read: (options) => parseObject(bytes, options) }
     : { type: 'accepted' };
 }
 

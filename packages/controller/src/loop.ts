@@ -2,8 +2,10 @@ import type { Informer, InformerEvent, Subscription } from '@keelson/cache';
 import type { Client, Frozen, KubeObject, ObjectKey, Resource } from '@keelson/client';
 import { formatKey, parseKey } from '@keelson/client/internal';
 import type { Logger } from '@keelson/lifecycle';
+import type { LazySignal } from '@keelson/lifecycle/internal';
 import { Echoes } from './echoes.js';
 import type { BaseContext } from './options.js';
+import { createContext } from './pass-context.js';
 import { runPass, type PassTools } from './pass.js';
 import type { Priority } from './queue.js';
 import { isTerminal, type Requeue } from './result.js';
@@ -33,7 +35,7 @@ export class Loop {
   constructor(wiring: Wiring, context: { readonly client: Client }, options: Omit<WorkersOptions, 'work'>) {
     this.#wiring = wiring;
     this.#context = context;
-    this.workers = new Workers({ ...options, work: (key, signal, log) => this.#work(key, signal, log) });
+    this.workers = new Workers({ ...options, work: (key, cutOff, log) => this.#work(key, cutOff, log) });
     const { resyncMs } = wiring.options;
     const own: Subscription = wiring.informer.subscribe((event) => this.#hear(event, own.synced), { resyncMs });
     const others = wiring.sources.map(({ informer, keysFor }) => {
@@ -78,21 +80,21 @@ export class Loop {
     }
   }
 
-  async #work(key: string, signal: AbortSignal, log: Logger): Promise<Requeue | undefined> {
+  async #work(key: string, cutOff: LazySignal, log: Logger): Promise<Requeue | undefined> {
     const { resource, informer, sources } = this.#wiring;
-    const client = this.#context.client.derive({ signal });
-    const context = { ...this.#context, client, signal, log };
-    await informer.resolveDoubts(signal);
-    for (const source of sources) await source.informer.resolveDoubts(signal);
-    if (this.#deletions.has(key)) await this.#announceDeletions(key, context);
+    const client = this.#context.client.derive(cutOff);
+    const scope = { group: this.#context, client, cutOff, log };
+    if (informer.inDoubt) await informer.resolveDoubts(cutOff.signal);
+    for (const source of sources) if (source.informer.inDoubt) await source.informer.resolveDoubts(cutOff.signal);
+    if (this.#deletions.has(key)) await this.#announceDeletions(key, createContext(scope, {}));
 
     const object = informer.get(parseKey(key));
     if (!object) return undefined;
-    signal.throwIfAborted();
-    const subject = new Subject(resource, object, informer, client, signal);
+    cutOff.throwIfAborted();
+    const subject = new Subject(resource, object, informer, scope);
     this.#echoes.begin(key);
     try {
-      return await runPass(subject, context, this.#wiring);
+      return await runPass(subject, scope, this.#wiring);
     } finally {
       const changed = this.#echoes.end(key, informer.get(object.metadata) ? subject.written : []);
       if (changed || subject.overtaken) this.workers.add(key);

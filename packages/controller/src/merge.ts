@@ -9,30 +9,39 @@ const own = (fields: Fields, name: string) => (Object.hasOwn(fields, name) ? fie
 
 /** The value as the server would get it, with `undefined` in a map kept as `null`, which removes a field. */
 export function toPatch(value: Fields): Fields {
-  const entries = Object.entries(value).map(([name, field]) => {
-    const isMap = isFields(field) && !('toJSON' in field);
-    return [name, isMap ? toPatch(field) : (JSON.parse(JSON.stringify(field ?? null)) as unknown)] as const;
-  });
-  return Object.fromEntries(entries);
+  return Object.fromEntries(Object.keys(value).map((name) => [name, toPatchValue(value[name])]));
+}
+
+function toPatchValue(value: unknown): unknown {
+  if (typeof value === 'string') return value;
+  return isFields(value) && !('toJSON' in value) ? toPatch(value) : JSON.parse(JSON.stringify(value ?? null));
 }
 
 /** Applies a JSON merge patch. */
 export function merge(base: Fields, patch: Fields): Fields {
-  const merged = new Map(Object.entries(base));
-  for (const [name, value] of Object.entries(patch)) {
-    const before = merged.get(name);
-    if (value === null) merged.delete(name);
-    else merged.set(name, isFields(value) ? merge(isFields(before) ? before : {}, value) : value);
+  const merged: [string, unknown][] = [];
+  for (const name of namesOf(base, patch)) {
+    const before = own(base, name);
+    const change = own(patch, name);
+    if (change === undefined) merged.push([name, before]);
+    else if (change !== null)
+      merged.push([name, isFields(change) ? merge(isFields(before) ? before : {}, change) : change]);
   }
   return Object.fromEntries(merged);
 }
 
 /** The smallest merge patch from one to the other, so that no field is written back that did not change. */
 export function difference(from: Fields, to: Fields): Fields | undefined {
-  const changes = Object.keys({ ...from, ...to }).flatMap((name) => {
-    const [before, after] = [own(from, name), own(to, name)];
-    if (before === after || isDeepStrictEqual(before, after)) return [];
-    return [[name, isFields(before) && isFields(after) ? difference(before, after) : (after ?? null)] as const];
-  });
+  const changes: [string, unknown][] = [];
+  for (const name of namesOf(from, to)) {
+    const before = own(from, name);
+    const after = own(to, name);
+    if (before === after || isDeepStrictEqual(before, after)) continue;
+    changes.push([name, isFields(before) && isFields(after) ? difference(before, after) : (after ?? null)]);
+  }
   return changes.length > 0 ? Object.fromEntries(changes) : undefined;
+}
+
+function namesOf(first: Fields, second: Fields): string[] {
+  return Object.keys(first).concat(Object.keys(second).filter((name) => !Object.hasOwn(first, name)));
 }

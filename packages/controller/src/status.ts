@@ -100,7 +100,7 @@ function withCondition(status: Fields, stored: Fields, next: Omit<Condition, 'la
   const listOf = (fields: Fields) => (fields.conditions ?? []) as Condition[];
   const was = listOf(stored).find(({ type }) => type === next.type);
   const kept = was?.status === next.status ? was.lastTransitionTime : undefined;
-  const condition = { ...next, lastTransitionTime: kept ?? new Date().toISOString().replace(/\.\d+/, '') };
+  const condition = { lastTransitionTime: kept ?? `${new Date().toISOString().slice(0, 19)}Z`, ...next };
   // Some CRDs, and most built-in kinds, drop an empty message or the generation. Writing those again would never settle.
   const isSame =
     kept &&
@@ -109,5 +109,6 @@ function withCondition(status: Fields, stored: Fields, next: Omit<Condition, 'la
     (was.observedGeneration ?? next.observedGeneration) === next.observedGeneration;
   const index = listOf(status).findIndex(({ type }) => type === next.type);
   const entry = isSame ? was : condition;
-  return { ...status, conditions: index < 0 ? [...listOf(status), entry] : listOf(status).with(index, entry) };
+  const conditions = index < 0 ? [...listOf(status), entry] : listOf(status).with(index, entry);
+  return Object.assign({}, status, { conditions });
 }

@@ -1,14 +1,8 @@
 import type { Informer } from '@keelson/cache';
-import {
-  ConflictError,
-  NotFoundError,
-  type Client,
-  type Frozen,
-  type KubeObject,
-  type Resource,
-} from '@keelson/client';
+import { ConflictError, NotFoundError, type Frozen, type KubeObject, type Resource } from '@keelson/client';
 import { formatKey } from '@keelson/client/internal';
 import type { Fields } from './merge.js';
+import type { PassScope } from './pass-context.js';
 
 /** The object of a pass is deleted, or as good as deleted, so there is nothing more to do for it. */
 export class GoneError extends Error {
@@ -24,22 +18,24 @@ export class Subject {
   /** Whether it has moved on to a version that the pass did not start from. */
   overtaken = false;
   readonly #informer: Informer;
-  readonly #client: Client;
-  readonly #signal: AbortSignal;
+  readonly #scope: PassScope;
 
-  constructor(resource: Resource, object: Frozen<KubeObject>, informer: Informer, client: Client, signal: AbortSignal) {
+  constructor(resource: Resource, object: Frozen<KubeObject>, informer: Informer, scope: PassScope) {
     this.resource = resource;
     this.object = object;
     this.#informer = informer;
-    this.#client = client;
-    this.#signal = signal;
+    this.#scope = scope;
   }
 
   async patch(fields: Fields & { metadata?: Fields }, subresource?: 'status'): Promise<void> {
     const { metadata } = this.object;
-    const patch = { ...fields, metadata: { ...fields.metadata, resourceVersion: metadata.resourceVersion } };
+    const conditional = Object.assign({}, fields.metadata, { resourceVersion: metadata.resourceVersion });
+    const patch = Object.assign({}, fields, { metadata: conditional });
     try {
-      const reply = await this.#client.patch(this.resource, metadata, patch, { subresource });
+      const reply = await this.#scope.client.patch(this.resource, metadata, patch, {
+        subresource,
+        managedFields: false,
+      });
       const { resourceVersion } = reply.metadata;
       const cached = this.#informer.get(metadata);
       this.object = cached?.metadata.resourceVersion === resourceVersion ? cached : reply;
@@ -72,7 +68,7 @@ export class Subject {
 
   /** The object as the server has it now. Throws if it is gone. */
   async latest(): Promise<Frozen<KubeObject>> {
-    await this.#informer.refresh(this.object.metadata, this.#signal);
+    await this.#informer.refresh(this.object.metadata, this.#scope.cutOff.signal);
     return this.checkExists();
   }
 }

@@ -16,7 +16,7 @@ function setUp(work, { concurrency = 1, timeoutMs = 1e9 } = {}) {
   const workers = new Workers({
     ...{ concurrency, timeoutMs, clock, overrun: overrun.signal, log: recorded.telemetry.log },
     metrics: createControllerMetrics(recorded.telemetry.metrics, 'widgets', readings),
-    async work(key, signal) {
+    async work(key, { signal }) {
       calls.push({ key, at: clock.now(), signal });
       return work(key, signal);
     },

@@ -1,14 +1,7 @@
 import { ConflictError } from '@keelson/client';
 import { createPacer } from '@keelson/client/internal';
-import {
-  backoffDelay,
-  linkSignals,
-  type Backoff,
-  type Clock,
-  type ComponentDetails,
-  type Logger,
-} from '@keelson/lifecycle';
-import { createLogLimit, toError } from '@keelson/lifecycle/internal';
+import { backoffDelay, type Backoff, type Clock, type ComponentDetails, type Logger } from '@keelson/lifecycle';
+import { createLogLimit, LazySignal, toError } from '@keelson/lifecycle/internal';
 import type { ControllerMetrics } from './metrics.js';
 import { createPassLog } from './pass-log.js';
 import { createWorkQueue, type Priority, type WorkQueue } from './queue.js';
@@ -22,13 +15,14 @@ export interface WorkersOptions {
   readonly metrics: ControllerMetrics;
   readonly clock: Clock;
   readonly log: Logger;
-  work(key: string, signal: AbortSignal, log: Logger): Promise<Requeue | undefined>;
+  work(key: string, cutOff: LazySignal, log: Logger): Promise<Requeue | undefined>;
 }
 
 interface Active {
   readonly startedAt: number;
+
   overdue: boolean;
-  settled?: Promise<void>;
+  settled: Promise<void> | undefined;
 }
 
 const BACKOFF: Backoff = { initialMs: 5, maxMs: 1_000_000 };
@@ -44,12 +38,15 @@ export class Workers {
   readonly #failures = new Map<string, { attempts: number; message?: string }>();
   readonly #logLimit: ReturnType<typeof createLogLimit>;
   readonly #pacer = createPacer();
+  /** Follows the overrun, for all passes at once. */
+  readonly #overrun: LazySignal;
   #freeSlots: number;
   #dispatching = false;
   #draining = false;
 
   constructor(options: WorkersOptions) {
     this.#options = options;
+    this.#overrun = new LazySignal([options.overrun]);
     this.#freeSlots = options.concurrency;
     this.#logLimit = createLogLimit(options.clock);
     this.queue = createWorkQueue(options.clock, () => {
@@ -67,6 +64,7 @@ export class Workers {
     this.#draining = true;
     this.queue.clear();
     await Promise.all([...this.#active.values()].flatMap(({ settled }) => settled ?? []));
+    this.#overrun.unlink();
   }
 
   runningMs(): number[] {
@@ -96,7 +94,7 @@ export class Workers {
     await (this.#pacer.due() ? this.#pacer.rest() : Promise.resolve());
     this.#dispatching = false;
     for (let next; this.#freeSlots > 0 && !this.#draining && (next = this.queue.take());) {
-      const active: Active = { startedAt: this.#options.clock.now(), overdue: false };
+      const active: Active = { startedAt: this.#options.clock.now(), overdue: false, settled: undefined };
       this.#options.metrics.waited.observe(next.waitedMs / 1_000);
       this.#freeSlots--;
       this.#active.set(next.key, active);
@@ -105,31 +103,33 @@ export class Workers {
   }
 
   async #pass(key: string, active: Active): Promise<void> {
-    const { overrun, timeoutMs, metrics, clock, work } = this.#options;
-    const link = linkSignals(overrun);
+    const { timeoutMs, metrics, clock, work } = this.#options;
+    const cutOff = new LazySignal();
     const log = createPassLog(this.#options.log, key);
     // A pass that ignores its signal keeps its key, so that the key never runs twice at once, but gives up its slot.
     const cancelTimeout = clock.setTimer(timeoutMs, () => {
-      link.abort(new DOMException(`the reconcile of ${key} timed out after ${timeoutMs} ms`, 'TimeoutError'));
+      cutOff.abort(new DOMException(`the reconcile of ${key} timed out after ${timeoutMs} ms`, 'TimeoutError'));
       metrics.timeouts.inc();
-      this.#noteFailure(key, link.signal.reason as Error, log);
+      this.#noteFailure(key, cutOff.reason as Error, log);
       active.overdue = true;
       this.#freeSlots++;
       this.#wake();
     });
-    overrun.addEventListener('abort', cancelTimeout);
+    const unlisten = this.#overrun.onAbort(() => {
+      cancelTimeout();
+      cutOff.abort(this.#overrun.reason);
+    });
     try {
-      const requeue = await work(key, link.signal, log);
-      link.signal.throwIfAborted();
+      const requeue = await work(key, cutOff, log);
+      cutOff.throwIfAborted();
       this.#failures.delete(key);
       metrics.results[requeue ? 'requeueAfter' : 'success'].inc();
       if (requeue && !this.#draining) this.queue.addAfter(key, requeue.requeueAfterMs);
     } catch (thrown) {
-      if (!overrun.aborted) this.#retry(key, toError(thrown), active, log);
+      if (!this.#overrun.aborted) this.#retry(key, toError(thrown), active, log);
     }
     cancelTimeout();
-    overrun.removeEventListener('abort', cancelTimeout);
-    link.unlink();
+    unlisten();
     const seconds = (clock.now() - active.startedAt) / 1_000;
     metrics.time.observe(seconds);
     metrics.worked.observe(seconds);

@@ -7,5 +7,6 @@ export { applyPolicy } from './policy.js';
 export { awaitPrerequisites } from './prerequisite.js';
 export { Readiness } from './readiness.js';
 export { PROGRESS_LOG_MS, standaloneScope, startTogether, type Launch } from './scope.js';
+export { LazySignal } from './signals.js';
 export { RETRY_BACKOFF } from './supervisor.js';
 export { resolveTelemetry, trackComponent } from './telemetry.js';

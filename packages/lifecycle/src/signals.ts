@@ -14,6 +14,63 @@ export function onAbort(signal: AbortSignal, callback: () => void): () => void {
   return () => signal.removeEventListener('abort', listener);
 }
 
+type Parent = AbortSignal | LazySignal | undefined;
+
+/**
+ * Aborts with the first of its parents, and makes its `AbortSignal` only when someone asks for it. It is for what comes in
+ * thousands, as passes and requests do: on Node 20 each `AbortSignal` leaves garbage that only a full collection frees.
+ */
+export class LazySignal {
+  #controller: AbortController | undefined;
+  #callbacks: Set<() => void> | undefined;
+  #undos: (() => void)[] = [];
+
+  constructor(parents: readonly Parent[] = []) {
+    for (const parent of parents) {
+      if (!parent || this.aborted) continue;
+      const follow = () => this.abort(parent.reason);
+      this.#undos.push(parent instanceof LazySignal ? parent.onAbort(follow) : onAbort(parent, follow));
+    }
+  }
+
+  get signal(): AbortSignal {
+    return (this.#controller ??= new AbortController()).signal;
+  }
+
+  get aborted(): boolean {
+    return this.#controller?.signal.aborted ?? false;
+  }
+
+  get reason(): unknown {
+    return this.#controller?.signal.reason as unknown;
+  }
+
+  throwIfAborted(): void {
+    this.#controller?.signal.throwIfAborted();
+  }
+
+  /** Calls back at once if it has aborted already. Returns the undo. */
+  onAbort(callback: () => void): () => void {
+    if (this.aborted) return onAbort(this.signal, callback);
+    const callbacks = (this.#callbacks ??= new Set());
+    const own = () => callback();
+    callbacks.add(own);
+    return () => void callbacks.delete(own);
+  }
+
+  abort(reason?: unknown): void {
+    if (this.aborted) return;
+    this.unlink();
+    (this.#controller ??= new AbortController()).abort(reason);
+    this.#callbacks?.forEach((callback) => callback());
+    this.#callbacks = undefined;
+  }
+
+  unlink(): void {
+    for (let undo; (undo = this.#undos.pop());) undo();
+  }
+}
+
 export interface LinkedSignal {
   readonly signal: AbortSignal;
   /** Aborts this signal alone, and unlinks it. */
@@ -24,17 +81,8 @@ export interface LinkedSignal {
 
 /** A signal that aborts with the first of its parents. Unlike `AbortSignal.any`, it can let go of them. */
 export function linkSignals(...parents: (AbortSignal | undefined)[]): LinkedSignal {
-  const controller = new AbortController();
-  const undos: (() => void)[] = [];
-  const unlink = () => undos.splice(0).forEach((undo) => undo());
-  const abort = (reason?: unknown) => {
-    unlink();
-    controller.abort(reason);
-  };
-  for (const parent of parents) {
-    if (parent && !controller.signal.aborted) undos.push(onAbort(parent, () => abort(parent.reason)));
-  }
-  return { signal: controller.signal, abort, unlink };
+  const link = new LazySignal(parents);
+  return { signal: link.signal, abort: (reason) => link.abort(reason), unlink: () => link.unlink() };
 }
 
 /** Stops waiting, with the signal's reason, when it aborts. The work itself goes on. */

@@ -9,7 +9,7 @@ import type { Profile } from './profile.js';
 import { chooseProxy } from './proxy.js';
 import { rotating } from './rotating.js';
 
-export type Assembler = Pick<CredentialSource, 'current' | 'invalidate'>;
+export type Assembler = Pick<CredentialSource, 'fresh' | 'current' | 'invalidate'>;
 
 /** Puts credentials together from three parts that expire apart: the CA, the client certificate and the login. */
 export function createAssembler(profile: Profile, settings: LoginSettings): Assembler {
@@ -23,13 +23,19 @@ export function createAssembler(profile: Profile, settings: LoginSettings): Asse
   const partsOf = new WeakMap<Credentials, Expiring<unknown>[]>();
   let latest: Credentials | undefined;
 
+  const latestIf = (parts: readonly unknown[]) =>
+    latest && partsOf.get(latest)?.every((part, index) => part === parts[index]) ? latest : undefined;
+
   return {
+    fresh: () => latestIf([authority.fresh, certificate.fresh, login.fresh]),
+
     async current(signal) {
       const ca = await authority.get(signal);
       const pair = await certificate.get(signal);
       const proof = await login.get(signal);
       const parts = [ca, pair, proof];
-      if (latest && partsOf.get(latest)?.every((part, index) => part === parts[index])) return latest;
+      const unchanged = latestIf(parts);
+      if (unchanged) return unchanged;
 
       const tls: TlsSettings = {
         ca: ca.value,

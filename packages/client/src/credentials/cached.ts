@@ -18,10 +18,16 @@ export class Cached<T> {
     this.#load = load;
   }
 
+  /** What `get` would give without a load. */
+  get fresh(): Expiring<T> | undefined {
+    return this.#current && !this.#refused && Date.now() < this.#current.expiresAt ? this.#current : undefined;
+  }
+
   /** `signal` ends this caller's wait. The load goes on for the others. */
   async get(signal: AbortSignal): Promise<Expiring<T>> {
     signal.throwIfAborted();
-    if (this.#current && !this.#refused && Date.now() < this.#current.expiresAt) return this.#current;
+    const { fresh } = this;
+    if (fresh) return fresh;
     this.#loading ??= this.#load(this.#refused)
       .then((loaded) => (this.#current = loaded))
       .catch((error: unknown) => {

@@ -23,7 +23,9 @@ export interface TlsSettings {
 }
 
 export interface CredentialSource {
-  /** Called for every request, so it is cheap while nothing has expired. */
+  /** The credentials, if nothing has expired. It is called for every request. */
+  fresh(): Credentials | undefined;
+  /** Loads whatever has expired. */
   current(signal: AbortSignal): Promise<Credentials>;
   /** The server answered `used` with 401, or TLS failed: the next `current` reads files and runs plugins again. */
   invalidate(used: Credentials): void;

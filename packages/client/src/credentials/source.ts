@@ -59,6 +59,7 @@ export function createCredentialSource(options: CredentialSourceOptions = {}): C
   }
 
   return {
+    fresh: () => assembler?.fresh(),
     current,
     invalidate: (used) => assembler?.invalidate(used),
     async kubeConfig() {

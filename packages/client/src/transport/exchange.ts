@@ -1,4 +1,6 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
+import type { LazySignal } from '@keelson/lifecycle/internal';
+import type { ReplyBody } from './reply-body.js';
 
 export interface Outgoing {
   readonly method: string;
@@ -6,7 +8,7 @@ export interface Outgoing {
   readonly headers: OutgoingHttpHeaders;
   readonly body?: string;
   /** Ends the exchange, the reading of the reply included. */
-  readonly signal: AbortSignal;
+  readonly signal: LazySignal;
   /** Called with no await between it and the send. It throws to keep the request back. */
   onSend(): void;
 }
@@ -14,8 +16,7 @@ export interface Outgoing {
 export interface Incoming {
   readonly status: number;
   readonly headers: IncomingHttpHeaders;
-  /** Throws if the reply is cut short. */
-  readonly body: AsyncIterable<Buffer>;
+  readonly body: ReplyBody;
 }
 
 /** The server turned the request away before acting on it, so that even a write can be sent again. */

@@ -1,8 +1,9 @@
 import http from 'node:http';
 import type { Duplex } from 'node:stream';
-import { linkSignals, onAbort } from '@keelson/lifecycle';
+import { linkSignals } from '@keelson/lifecycle';
 import { ConnectionError } from '../errors.js';
 import type { Incoming, Outgoing } from './exchange.js';
+import { ReplyBody } from './reply-body.js';
 
 const MAX_SOCKETS = 1_024;
 const MAX_IDLE_MS = 30_000;
@@ -24,7 +25,12 @@ export class Http1Connections {
 
   send({ method, path, headers, body, signal, onSend }: Outgoing): Promise<Incoming> {
     return new Promise((resolve, reject) => {
-      const request = http.request({ agent: this.#agent, method, path, headers: { ...headers, host: this.#host } });
+      const request = http.request({
+        agent: this.#agent,
+        method,
+        path,
+        headers: Object.assign({}, headers, { host: this.#host }),
+      });
       const abandon = (error: unknown) => {
         request.destroy();
         // Whatever silenced this connection has probably silenced the idle ones too.
@@ -34,9 +40,15 @@ export class Http1Connections {
       request.on('error', reject);
       request.on(
         'close',
-        onAbort(signal, () => abandon(signal.reason)),
+        signal.onAbort(() => abandon(signal.reason)),
       );
-      request.on('response', (reply) => resolve({ status: reply.statusCode!, headers: reply.headers, body: reply }));
+      request.on('response', (reply) => {
+        resolve({
+          status: reply.statusCode!,
+          headers: reply.headers,
+          body: new ReplyBody(reply, () => reply.complete),
+        });
+      });
       request.on('socket', () => {
         try {
           onSend();

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import http2 from 'node:http2';
 import type { Duplex } from 'node:stream';
-import { onAbort } from '@keelson/lifecycle';
 import { ConnectionError } from '../errors.js';
 import { NotProcessedError, type Incoming, type Outgoing } from './exchange.js';
+import { ReplyBody } from './reply-body.js';
 
 const { NGHTTP2_CANCEL, NGHTTP2_REFUSED_STREAM } = http2.constants;
 const STREAM_WINDOW_BYTES = 1024 * 1024;
@@ -76,12 +76,13 @@ export class Http2Connection {
 
   send({ method, path, headers, body, signal, onSend }: Outgoing): Promise<Incoming> {
     onSend();
-    const stream = this.#session.request({ ...headers, ':method': method, ':path': path }, { endStream: !body });
+    const allHeaders = Object.assign({}, headers, { ':method': method, ':path': path });
+    const stream = this.#session.request(allHeaders, { endStream: !body });
     if (this.#streams++ === 0) this.#session.ref();
     if (body) stream.end(body);
 
     return new Promise((resolve, reject) => {
-      const unlisten = onAbort(signal, () => {
+      const unlisten = signal.onAbort(() => {
         // A timeout is the only sign that a connection has died silently.
         if (signal.reason instanceof ConnectionError) this.#retired = true;
         reject(signal.reason);
@@ -95,7 +96,9 @@ export class Http2Connection {
       stream.on('error', (error: Error) => (failure = error));
       stream.on('response', (replyHeaders) => {
         answered = true;
-        resolve({ status: replyHeaders[':status']!, headers: replyHeaders, body: readBody(stream) });
+        // Node ends a cancelled stream as if it were complete.
+        const reply = new ReplyBody(stream, () => !stream.rstCode && !stream.destroyed);
+        resolve({ status: replyHeaders[':status']!, headers: replyHeaders, body: reply });
       });
       stream.on('close', () => {
         unlisten();
@@ -123,10 +126,4 @@ export class Http2Connection {
  */
 function outsideParser(close: () => void): void {
   setImmediate(close);
-}
-
-async function* readBody(stream: http2.ClientHttp2Stream): AsyncGenerator<Buffer> {
-  yield* stream.iterator({ destroyOnReturn: false });
-  // Node ends a cancelled stream as if it were complete.
-  if (stream.rstCode) throw new Error('the reply was cut short');
 }

@@ -20,21 +20,31 @@ export class Pool {
   #dialing: { done: Promise<void>; cancel: LinkedSignal; waiters: number } | undefined;
   #room: Deferred | undefined;
 
-  async send(credentials: Credentials, request: Outgoing): Promise<Incoming> {
+  /** May throw, as well as reject. */
+  send(credentials: Credentials, request: Outgoing): Promise<Incoming> {
     if (credentials.tls !== this.#tls) this.#retire(credentials);
-    for (;;) {
-      request.signal.throwIfAborted();
-      const connection = this.#http1 ?? this.#http2.find((candidate) => candidate.hasRoom);
-      if (connection) return connection.send(request);
-      this.#http2 = this.#http2.filter((candidate) => !candidate.destroyed);
-      if (this.#http2.length < MAX_CONNECTIONS) await this.#joinDial(credentials, request.signal);
-      else await abortable((this.#room ??= defer()).promise, request.signal);
-    }
+    return this.#trySend(request) ?? this.#sendWhenFree(credentials, request);
   }
 
   close(): void {
     this.#dialing?.cancel.abort();
     for (const connection of [...this.#http2, this.#http1, this.#oldHttp1]) connection?.destroy();
+  }
+
+  #trySend(request: Outgoing): Promise<Incoming> | undefined {
+    request.signal.throwIfAborted();
+    return (this.#http1 ?? this.#http2.find((candidate) => candidate.hasRoom))?.send(request);
+  }
+
+  async #sendWhenFree(credentials: Credentials, request: Outgoing): Promise<Incoming> {
+    const { signal } = request.signal;
+    for (;;) {
+      this.#http2 = this.#http2.filter((candidate) => !candidate.destroyed);
+      if (this.#http2.length < MAX_CONNECTIONS) await this.#joinDial(credentials, signal);
+      else await abortable((this.#room ??= defer()).promise, signal);
+      const sent = this.#trySend(request);
+      if (sent) return sent;
+    }
   }
 
   #retire(credentials: Credentials): void {

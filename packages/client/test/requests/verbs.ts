@@ -36,6 +36,27 @@ describe.concurrent.for([true, false])('verbs, with http2: %s', (http2) => {
       expect((await client.update(ConfigMap, object)).metadata).toEqual(metadata);
   });
 
+  it('visits the events of a watch in order, until it ends, is aborted or its visitor throws', async (test) => {
+    const { expect } = test;
+    const { client, create, namespace } = await connect(test, { http2 });
+    const { resourceVersion } = await client.list(ConfigMap, { namespace });
+    for (const name of 'abc') await create(name);
+    await take(client.watch(ConfigMap, { namespace, resourceVersion }), 3);
+    async function visit(onEvent, options) {
+      const names = [];
+      const visitor = ({ object }) => object && names.push(object.metadata.name) && onEvent();
+      const watching = client.watchEach(ConfigMap, visitor, { namespace, resourceVersion, ...options });
+      return [await watching.catch((error) => error), names.join('')];
+    }
+    const [abort, enough] = [new AbortController(), new Error('enough')];
+    const fail = () => {
+      throw enough;
+    };
+    expect(await visit(() => {}, { durationMs: 2_000 })).toEqual([undefined, 'abc']);
+    expect(await visit(() => abort.abort(enough), { signal: abort.signal })).toEqual([enough, 'a']);
+    expect(await visit(fail)).toEqual([enough, 'a']);
+  });
+
   it('writes at once behind 150 watches, and closes every connection', async (test) => {
     const { expect } = test;
     const { client, create, namespace, proxy } = await connect(test, { http2 });
@@ -157,6 +178,20 @@ describe.concurrent('verbs', () => {
     const { create } = await connect(test, { telemetry: { log: { warn: ({ warning }) => warnings.push(warning) } } });
     for (const name of 'ab') await create(name, { one: 1, two: 2 });
     test.expect(warnings).toEqual(['unknown field "one"', 'unknown field "two"']);
+  });
+
+  it('leaves managed fields out of a reply for whoever asks, writer or observer', async (test) => {
+    const { expect } = test;
+    const { client, key, create } = await connect(test);
+    let outcome;
+    client.observeWrites(() => (given) => (outcome = given));
+    const lean = await create('a', { data: { 'a.b': ']' } }, { managedFields: false });
+    const { metadata, ...rest } = await client.get(ConfigMap, key('a'));
+    const { managedFields, ...kept } = metadata;
+    expect(managedFields).toHaveLength(1);
+    expect(lean).toStrictEqual({ ...rest, metadata: kept });
+    expect(outcome.read()).toStrictEqual({ ...rest, metadata });
+    expect(outcome.read({ managedFields: false })).toStrictEqual(lean);
   });
 
   it('tells observers the outcome of each write, and lets a guard keep one back', async (test) => {
