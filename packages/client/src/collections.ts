@@ -35,7 +35,8 @@ export async function listEach(
     const call = startCall(channel, target, options, query);
     try {
       const scanner = new Scanner('list', options.managedFields ?? false);
-      for (const reply = await call.open(); await call.feed(scanner, reply);) {
+      const reply = await call.open();
+      while (await call.feed(scanner, reply)) {
         for (let item; (item = call.take(scanner));) {
           const object = checkObject(item);
           // The items of a built-in list lack their type.

@@ -34,7 +34,6 @@ export function createClient(options: ClientOptions = {}): ClosableClient {
       timeoutMs,
       signals: [],
       guards: [],
-
       writeHeaders: {},
     },
     () => credentials.close(),

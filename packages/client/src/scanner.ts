@@ -1,6 +1,4 @@
-import { InvalidReplyError } from './errors.js';
-
-export const MAX_OBJECT_BYTES = 16 * 1024 * 1024;
+import { MAX_OBJECT_BYTES, notJson, parse, tooLarge } from './json.js';
 
 const NEWLINE = 0x0a;
 const QUOTE = 0x22;
@@ -55,7 +53,7 @@ export class Scanner {
   readonly #cutDepth: number;
   readonly #maxBytes: number;
 
-  /** Holds the unfinished piece. Every offset below points into it. */
+  /** Holds the unfinished piece, and after it as much room to join an item's halves. Every offset below points into it. */
   #buffer: Buffer = EMPTY;
   #length = 0;
   #position = 0;
@@ -86,8 +84,7 @@ export class Scanner {
   /** One whole object, without its managed fields. */
   static parseOne(bytes: Buffer): unknown {
     const scanner = new Scanner('object', false);
-    scanner.#buffer = bytes;
-    scanner.#length = bytes.length;
+    scanner.append([bytes]);
     const item = scanner.next();
     if (!item || scanner.next() || scanner.unfinished) throw notJson();
     return item;
@@ -98,8 +95,8 @@ export class Scanner {
     const done = this.#pieceStart;
     const kept = this.#length - done;
     const needed = chunks.reduce((bytes, chunk) => bytes + chunk.length, kept);
-    if (needed > this.#buffer.length) {
-      const larger = Buffer.allocUnsafe(needed * 2);
+    if (needed * 2 > this.#buffer.length) {
+      const larger = Buffer.allocUnsafe(Math.max(needed, this.#buffer.length) * 2);
       this.#buffer.copy(larger, 0, done, this.#length);
       this.#buffer = larger;
     } else if (done > 0) {
@@ -124,7 +121,7 @@ export class Scanner {
       if (this.#state > this.#matched * LEVEL) this.#skip();
       else item = this.#step();
     }
-    this.#checkSize(item ? 0 : this.#envelope.length + this.#length - this.#pieceStart);
+    if (!item) this.#checkSize(this.#envelope.length + this.#length - this.#pieceStart);
     return item;
   }
 
@@ -246,7 +243,9 @@ export class Scanner {
     while (isSpace(buffer[to]!)) to++;
     if (buffer[from - 1] === COMMA) from--;
     else if (buffer[to] === COMMA) to++;
-    return parse(buffer.toString('utf8', this.#pieceStart, from) + buffer.toString('utf8', to, end)) as object;
+    const joint = this.#length + from - this.#pieceStart;
+    buffer.copyWithin(this.#length, this.#pieceStart, from).copyWithin(joint, to, end);
+    return parse(buffer.toString('utf8', this.#length, joint + end - to)) as object;
   }
 
   #lastStringIs(key: Buffer): boolean {
@@ -259,21 +258,4 @@ export class Scanner {
   #checkSize(bytes: number): void {
     if (bytes > this.#maxBytes) throw tooLarge(this.#maxBytes);
   }
-}
-
-export function tooLarge(maxBytes = MAX_OBJECT_BYTES): InvalidReplyError {
-  return new InvalidReplyError(`an object is over the limit of ${maxBytes / 2 ** 20} MiB`, 'ObjectTooLarge');
-}
-
-/** The SyntaxError is dropped on purpose: it quotes its input. */
-export function parse(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw notJson();
-  }
-}
-
-function notJson(): InvalidReplyError {
-  return new InvalidReplyError('the reply is not JSON: is a proxy answering in place of the API server?');
 }

@@ -1,12 +1,13 @@
 import { encodeBody } from './body.js';
 import { Call, type Channel } from './call.js';
 import { InvalidReplyError } from './errors.js';
+import { parse } from './json.js';
 import type { KubeObject } from './object.js';
 import type { Observers } from './observers.js';
 import type { Status } from './refusal.js';
 import type { WriteOptions } from './request-options.js';
 import type { Resource } from './resource.js';
-import { parse, Scanner } from './scanner.js';
+import { Scanner } from './scanner.js';
 import { pathOf } from './target.js';
 
 export interface Write {
