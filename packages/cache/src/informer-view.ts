@@ -1,5 +1,5 @@
 import type { Frozen, KubeObject, LabelSelector, ObjectKey } from '@keelson/client';
-
+import { scopedKey } from '@keelson/client/internal';
 import type { Setback } from '@keelson/lifecycle';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
 import type { Index, Indexer, Informer, InformerHandler, Subscription } from './informer.js';
@@ -39,7 +39,7 @@ export class InformerView implements Informer {
   get(key: ObjectKey): Frozen<KubeObject> | undefined {
     this.#checkSynced();
     const { table } = this.#partitionOf(key).mirror.store;
-    return table.objects.find(this.#shared.resource.scope === 'Cluster' ? { name: key.name } : key);
+    return table.objects.find(scopedKey(this.#shared.resource, key));
   }
 
   list(filter: { namespace?: string; labelSelector?: LabelSelector } = {}): Frozen<KubeObject>[] {

@@ -6,7 +6,7 @@ import {
   type Write,
   type WriteOutcome,
 } from '@keelson/client';
-import { formatKey, hasReached, nameSelector, parseKey } from '@keelson/client/internal';
+import { formatKey, hasReached, nameSelector, parseKey, scopedKey } from '@keelson/client/internal';
 import { pause } from '@keelson/lifecycle';
 import { Mirror, type MirrorHost } from './mirror.js';
 import { Reflector, type ReflectorOptions } from './reflector.js';
@@ -175,7 +175,7 @@ export class Partition {
     return error instanceof ResourceNotServedError && this.mirror.store.table.objects.size === 0;
   }
 
-  #keyOf({ namespace, name }: ObjectKey): string {
-    return this.#options.resource.scope === 'Cluster' ? name : formatKey({ namespace, name });
+  #keyOf(key: ObjectKey): string {
+    return formatKey(scopedKey(this.#options.resource, key));
   }
 }

@@ -1,5 +1,4 @@
 import type { Client, KubeObject, Resource } from '@keelson/client';
-
 import {
   backoffDelay,
   linkSignals,

@@ -1,5 +1,5 @@
 import type { Write, WriteObserver } from '@keelson/client';
-import { formatKey, resourceName } from '@keelson/client/internal';
+import { resourceName, scopedKey } from '@keelson/client/internal';
 import type { Partition } from './partition.js';
 import type { SharedInformer } from './shared-informer.js';
 
@@ -37,8 +37,7 @@ export class WriteLedger {
       }
       const { name, namespace } = write;
       if (write.verb !== 'delete' || !name) continue;
-      const key = write.resource.scope === 'Cluster' ? name : formatKey({ namespace, name });
-      seen.set(partition, store.table.objects.get(key)?.metadata.uid);
+      seen.set(partition, store.table.objects.find(scopedKey(write.resource, { namespace, name }))?.metadata.uid);
     }
     this.#count(resource, 1);
     return (outcome) => {

@@ -2,6 +2,6 @@
 export { microTime } from './micro-time.js';
 export { formatKey, parseKey } from './object.js';
 export { createPacer } from './pacer.js';
-export { resourceName, resourceOption } from './resource.js';
+export { resourceName, resourceOption, scopedKey } from './resource.js';
 export { hasReached, isResourceVersion } from './resource-version.js';
 export { formatLabelSelector, nameSelector } from './selector.js';

@@ -1,5 +1,5 @@
 import { checkOptions, option } from '@keelson/lifecycle/internal';
-import type { Condition, KubeObject } from './object.js';
+import type { Condition, KubeObject, ObjectKey } from './object.js';
 
 /** The part of the Standard Schema interface that Keelson reads. A zod schema is one. */
 export interface Schema<Output = unknown> {
@@ -109,3 +109,8 @@ export const resourceOption = option.required(
     ['apiVersion', 'plural', 'scope'].every((field) => field in Object(value)),
   ),
 );
+
+/** A cluster-scoped object has no namespace, whatever one the key was given. */
+export function scopedKey({ scope }: Resource, key: ObjectKey): ObjectKey {
+  return scope === 'Cluster' ? { name: key.name } : key;
+}

@@ -1,6 +1,6 @@
 import type { Informer, InformerEvent, Subscription } from '@keelson/cache';
 import type { Client, Frozen, KubeObject, ObjectKey, Resource } from '@keelson/client';
-import { formatKey, parseKey } from '@keelson/client/internal';
+import { formatKey, parseKey, scopedKey } from '@keelson/client/internal';
 import type { Logger } from '@keelson/lifecycle';
 import type { LazySignal } from '@keelson/lifecycle/internal';
 import { Echoes } from './echoes.js';
@@ -48,9 +48,9 @@ export class Loop {
   }
 
   /** Only a key that is in the cache is queued, which is what bounds the queue. */
-  trigger({ namespace, name }: ObjectKey, priority?: Priority): void {
+  trigger(given: ObjectKey, priority?: Priority): void {
     const { resource, informer, options } = this.#wiring;
-    const key = { namespace: resource.scope === 'Cluster' ? undefined : namespace, name };
+    const key = scopedKey(resource, given);
     if (key.namespace && options.namespaces && !options.namespaces.includes(key.namespace)) return;
     if (informer.get(key)) this.workers.add(formatKey(key), priority);
   }
