@@ -5,7 +5,7 @@ import { manyKeys, manyObjects } from './experiments/growth.js';
 import { heapAcrossEvents, heapAcrossPasses, heapAcrossTerms } from './experiments/heap.js';
 import { handover, largeHandover, takeover } from './experiments/leadership.js';
 import { idle, schema } from './experiments/overheads.js';
-import { reconcile } from './experiments/reconcile.js';
+import { reconcile, warmReconcile } from './experiments/reconcile.js';
 import { syncPods, syncWidgets } from './experiments/sync.js';
 import { watchPods, watchWidgets } from './experiments/watch.js';
 import { createLauncher } from './launch.js';
@@ -17,6 +17,8 @@ const EXPERIMENTS = [
   ...[syncWidgets, syncPods, watchWidgets, watchPods, reconcile, handover],
   ...[largeHandover, takeover, manyObjects, manyKeys, idle, schema],
   ...[heapAcrossEvents, heapAcrossPasses, heapAcrossTerms],
+  // Last, since it changes many of the objects that others read.
+  warmReconcile,
 ];
 
 export interface Plan extends Pick<Bench, 'sizes' | 'runs' | 'streaming' | 'contenders' | 'queue'> {

@@ -4,8 +4,8 @@ export interface Row {
   readonly id: string;
   readonly work: string;
   readonly unit: string;
-  /** The most that Keelson's median may be, over each peer's. */
-  readonly ratios?: { readonly controllerRuntime: number; readonly clientNode?: number };
+  /** Marks a row that is compared. It holds the most that Keelson's median may be, over each peer's. */
+  readonly ratios?: { readonly controllerRuntime?: number; readonly clientNode?: number };
   /** The most that Keelson's figure may be. */
   readonly limit?: number;
   /** The limit holds for every run, not only for the median. */
@@ -13,11 +13,13 @@ export interface Row {
 }
 
 export const CRASH_LEASE_MS = 3_000;
+/** The part of the long reconcile that is warm-up. */
+export const WARM_SHARE = 5 / 8;
 
 /** In the order of the report: the comparison first, then what is asked of Keelson alone. */
 export function describeRows(sizes: Sizes): Row[] {
   const n = (name: keyof Sizes, share = 1) => Math.ceil(sizes[name] * share).toLocaleString('en-US');
-  const versus = (id: string, work: string, unit: string, controllerRuntime: number, clientNode?: number): Row => {
+  const versus = (id: string, work: string, unit: string, controllerRuntime?: number, clientNode?: number): Row => {
     return { id, work, unit, ratios: { controllerRuntime, clientNode } };
   };
   const alone = (id: string, work: string, unit: string, limit?: number): Row => ({ id, work, unit, limit });
@@ -32,6 +34,7 @@ export function describeRows(sizes: Sizes): Row[] {
     versus('watch-cr-cpu', 'Watch: CPU per custom-resource event', 'µs', 0.25, 0.7),
     versus('watch-pod-cpu', 'Watch: CPU per Pod event', 'µs', 1.3, 0.7),
     versus('reconcile-cpu', 'Reconcile with a status write: CPU per object', 'µs', 0.9, 0.2),
+    versus('reconcile-warm-cpu', `Reconcile with a status write, after ${n('long', WARM_SHARE)} others: CPU`, 'µs'),
     versus('read', 'Cached read', 'µs', 0.1),
     versus('handover', 'Clean hand-over: SIGTERM to the next reconcile', 'ms', 0.1),
 

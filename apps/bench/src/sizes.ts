@@ -5,6 +5,7 @@ const FULL = {
   tiny: 50,
   small: 1_000,
   batch: 2_000,
+  long: 8_000,
   reads: 100_000,
   events: 30_000,
   manyObjects: 100_000,

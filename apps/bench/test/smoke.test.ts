@@ -19,6 +19,7 @@ const COMPARED = {
   'watch-cr-cpu': 'µs',
   'watch-pod-cpu': 'µs',
   'reconcile-cpu': 'µs',
+  'reconcile-warm-cpu': 'µs',
   read: 'µs',
   handover: 'ms',
 };
@@ -42,7 +43,7 @@ it.concurrent(
         unit,
         keelson: expect.any(Number),
         controllerRuntime: null,
-        clientNode: id in COMPARED && id !== 'handover' ? expect.any(Number) : null,
+        clientNode: id in COMPARED && !['handover', 'reconcile-warm-cpu'].includes(id) ? expect.any(Number) : null,
       })),
     });
   },
@@ -50,7 +51,7 @@ it.concurrent(
 
 it.concurrent('gives no figure for a row in which a contender missed one object', async ({ expect }) => {
   const losing = (id, lost) => ({ id, command: () => [process.execPath, inApp('test/forgetful.mjs'), String(lost)] });
-  const sizes = scaledSizes(0.001);
+  const sizes = scaledSizes(0.002);
 
   const { results, failures } = await runBenchmark({
     rows: describeRows(sizes).filter(({ id }) => id === 'sync-cr-cpu'),
@@ -62,7 +63,7 @@ it.concurrent('gives no figure for a row in which a contender missed one object'
 
   // The first contender is the same program with nothing lost, and it passes.
   expect(failures.map(({ message }) => message)).toEqual([
-    expect.stringMatching(/client-node .* did not see every object: .*"19 objects.* should be "20 objects/),
+    expect.stringMatching(/client-node .* did not see every object: .*"39 objects.* should be "40 objects/),
   ]);
   expect(results[0].samples).toEqual({});
 });

@@ -7,7 +7,7 @@ import { pod, podStatus } from './pods.js';
 import { widget, widgetCrd } from './widgets.js';
 
 /** All the objects of a kind, or those in one namespace. */
-export type Need = Kind | `widgets/${'tiny' | 'small' | 'batch'}` | 'pods/small';
+export type Need = Kind | `widgets/${'tiny' | 'small' | 'batch' | 'long'}` | 'pods/small';
 
 interface Placement {
   readonly kind: Kind;
@@ -20,7 +20,7 @@ const SERVED_LIMIT_MS = 180_000;
 /** Fills the control plane with what is needed, and no more. */
 export async function seed(plane: ControlPlane, needs: Need[], sizes: Sizes, say: (line: string) => void) {
   const placements = [
-    ...place('widgets', ['tiny', 'small', 'batch'], sizes),
+    ...place('widgets', ['tiny', 'small', 'batch', 'long'], sizes),
     ...place('pods', ['small'], sizes),
   ].filter(({ kind, namespace }) => needs.includes(kind) || needs.includes(`${kind}/${namespace}` as Need));
   await create(plane, placements, say);
