@@ -23,7 +23,7 @@ const SIGNAL: PropertyDescriptor = {
   },
 };
 
-/** A plain object, so that it can be spread. Most passes never read its `signal`, which is made when one does. */
+/** It can be spread. Most passes never read its `signal`, which is made when one does. */
 export function createContext<Tools extends object>({ group, client, cutOff, log }: PassScope, tools: Tools) {
   const context = Object.assign({ [CUT_OFF]: cutOff }, group, { client, log }, tools);
   return Object.defineProperty(context, 'signal', SIGNAL) as object as BaseContext & Tools;

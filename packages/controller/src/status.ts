@@ -109,6 +109,5 @@ function withCondition(status: Fields, stored: Fields, next: Omit<Condition, 'la
     (was.observedGeneration ?? next.observedGeneration) === next.observedGeneration;
   const index = listOf(status).findIndex(({ type }) => type === next.type);
   const entry = isSame ? was : condition;
-  const conditions = index < 0 ? [...listOf(status), entry] : listOf(status).with(index, entry);
-  return Object.assign({}, status, { conditions });
+  return { ...status, conditions: index < 0 ? [...listOf(status), entry] : listOf(status).with(index, entry) };
 }

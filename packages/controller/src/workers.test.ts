@@ -47,6 +47,22 @@ it('runs as many keys at once as it may, and never one twice', async () => {
   expect(keys()).toEqual(['a', 'b', 'c', 'a']);
 });
 
+it('drains a pass that sets off the drain in its first line, and cuts it off at an overrun', async () => {
+  const gate = defer();
+  let drained = false;
+  const { workers, advance, calls, overrun } = setUp(() => {
+    void workers.drain().then(() => (drained = true));
+    return gate.promise;
+  });
+  workers.add('a');
+  await advance();
+  overrun.abort('why');
+  expect([drained, calls[0].signal.reason]).toEqual([false, 'why']);
+  gate.resolve();
+  await advance();
+  expect(drained).toBe(true);
+});
+
 it('backs off from 5 ms, doubling to 1,000 s, and logs a repeated failure ever less often', async () => {
   const { workers, advance, calls, errors, metric } = setUp(() => fail());
   workers.add('a');

@@ -1,7 +1,7 @@
 import { ConflictError } from '@keelson/client';
 import { createPacer } from '@keelson/client/internal';
 import { backoffDelay, type Backoff, type Clock, type ComponentDetails, type Logger } from '@keelson/lifecycle';
-import { createLogLimit, LazySignal, toError } from '@keelson/lifecycle/internal';
+import { createLogLimit, defer, LazySignal, toError, type Deferred } from '@keelson/lifecycle/internal';
 import type { ControllerMetrics } from './metrics.js';
 import { createPassLog } from './pass-log.js';
 import { createWorkQueue, type Priority, type WorkQueue } from './queue.js';
@@ -20,9 +20,9 @@ export interface WorkersOptions {
 
 interface Active {
   readonly startedAt: number;
-
+  /** There before the pass begins, since a pass can set off the drain before its first `await`. */
+  readonly settled: Deferred;
   overdue: boolean;
-  settled: Promise<void> | undefined;
 }
 
 const BACKOFF: Backoff = { initialMs: 5, maxMs: 1_000_000 };
@@ -63,7 +63,7 @@ export class Workers {
   async drain(): Promise<void> {
     this.#draining = true;
     this.queue.clear();
-    await Promise.all([...this.#active.values()].flatMap(({ settled }) => settled ?? []));
+    await Promise.all([...this.#active.values()].map(({ settled }) => settled.promise));
     this.#overrun.unlink();
   }
 
@@ -94,11 +94,11 @@ export class Workers {
     await (this.#pacer.due() ? this.#pacer.rest() : Promise.resolve());
     this.#dispatching = false;
     for (let next; this.#freeSlots > 0 && !this.#draining && (next = this.queue.take());) {
-      const active: Active = { startedAt: this.#options.clock.now(), overdue: false, settled: undefined };
+      const active: Active = { startedAt: this.#options.clock.now(), settled: defer(), overdue: false };
       this.#options.metrics.waited.observe(next.waitedMs / 1_000);
       this.#freeSlots--;
       this.#active.set(next.key, active);
-      active.settled = this.#pass(next.key, active);
+      void this.#pass(next.key, active);
     }
   }
 
@@ -136,6 +136,7 @@ export class Workers {
     this.#active.delete(key);
     if (!active.overdue) this.#freeSlots++;
     this.queue.done(key);
+    active.settled.resolve();
     this.#wake();
   }
 
