@@ -65,7 +65,7 @@ export interface Informer<T = KubeObject> extends Prerequisite {
   subscribe(handler: InformerHandler<T>, options?: { readonly resyncMs?: number }): Subscription;
   /** Asks the server about one object, so that later reads are at least as new as this moment. */
   refresh(key: ObjectKey, signal: AbortSignal): Promise<void>;
-  /** Whether this process wrote one of its objects without learning the outcome. */
+  /** Whether the outcome of a write by this process to one of its objects is still unknown. */
   readonly inDoubt: boolean;
   /** Refreshes whatever is in doubt. A controller does so before each pass. */
   resolveDoubts(signal: AbortSignal): Promise<void>;

@@ -46,6 +46,8 @@ export class Call {
   readonly #deadline: NodeJS.Timeout;
   readonly #timeoutMs: number;
   #host = 'the API server';
+  /** Whether it is the server's turn. The time that a reader takes over a list or watch is no silence. */
+  #waiting = true;
   #complete = false;
   #unauthorized = 0;
 
@@ -57,6 +59,7 @@ export class Call {
     if (expected) throw new TypeError(`cannot ${describeTarget(request.target)}: timeoutMs must be ${expected}`);
     this.#link = new LazySignal([...channel.signals, request.signal]);
     this.#deadline = setTimeout(() => {
+      if (!this.#waiting) return;
       this.#link.abort(this.#connectionError('Timeout', `no answer from ${this.#host} within ${this.#timeoutMs} ms`));
     }, this.#timeoutMs);
   }
@@ -68,7 +71,8 @@ export class Call {
     for (let attempt = 1; ; attempt++) {
       link.throwIfAborted();
       try {
-        return await this.#attempt(credentials.fresh() ?? (await credentials.current(link.signal)));
+        // Awaited even when fresh, so that no guard runs and nothing is sent within the caller's own turn.
+        return await this.#attempt(await (credentials.fresh() ?? credentials.current(link.signal)));
       } catch (error) {
         link.throwIfAborted();
         const delayMs = attempt < MAX_ATTEMPTS ? this.#retryDelay(error, attempt) : undefined;
@@ -95,6 +99,7 @@ export class Call {
   /** Gives the scanner more of the body, or resolves with false at its end. The deadline bounds silence, not the whole. */
   async feed(scanner: Scanner, { body }: Incoming): Promise<boolean> {
     this.#link.throwIfAborted();
+    this.#waiting = true;
     this.#deadline.refresh();
     let chunks;
     try {
@@ -103,7 +108,7 @@ export class Call {
       throw this.#broken(error);
     }
     this.#link.throwIfAborted();
-    this.#deadline.refresh();
+    this.#waiting = false;
     this.#complete = chunks.length === 0;
     if (this.#complete && scanner.unfinished) throw this.#connectionError('Unreachable', 'the reply was cut short');
     scanner.append(chunks);

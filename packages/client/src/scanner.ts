@@ -45,7 +45,7 @@ const LAYOUTS = {
  * Splits a list into its items, or a watch into its events, as the bytes arrive. One `JSON.parse` of a whole list would
  * stall the event loop for seconds. It also cuts `metadata.managedFields` out before parsing, which halves the work.
  *
- * It tracks only strings and nesting; `JSON.parse` judges each piece. Memory is bounded by the largest item.
+ * It tracks only strings and nesting; `JSON.parse` judges each piece. Its buffer grows to a few times the largest item.
  */
 export class Scanner {
   readonly #path: readonly Step[];
@@ -165,8 +165,8 @@ export class Scanner {
 
   /**
    * A short cut from the start of the managed fields to the end of the item, which the server follows with a newline. It
-   * takes the next bracket for their end, and `JSON.parse` proves it: a bracket in a string would leave an odd number of
-   * quotes on the line.
+   * takes the next bracket for their end, and `JSON.parse` proves it: in valid JSON, a bracket in a string would leave
+   * an odd number of quotes on the line.
    */
   #takeLine(): object | undefined {
     const buffer = this.#buffer;

@@ -27,7 +27,7 @@ it('aborts a lazy signal with either kind of parent, whether its AbortSignal is 
   const root = new AbortController();
   const parent = new LazySignal([root.signal]);
   const [early, late, unlinked] = [1, 2, 3].map(() => new LazySignal([parent]));
-  const { signal } = early;
+  const { signal } = { ...early };
   const [heard, undone] = [vi.fn(), vi.fn()];
   late.onAbort(heard);
   late.onAbort(undone)();

@@ -21,20 +21,27 @@ type Parent = AbortSignal | LazySignal | undefined;
  * thousands, as passes and requests do: on Node 20 each `AbortSignal` leaves garbage that only a full collection frees.
  */
 export class LazySignal {
+  static readonly #SIGNAL: PropertyDescriptor = {
+    enumerable: true,
+    configurable: true,
+    get(this: LazySignal) {
+      return (this.#controller ??= new AbortController()).signal;
+    },
+  };
+
+  /** An own property, so that a lazy signal can stand for `{ signal }`, even where that is spread. */
+  declare readonly signal: AbortSignal;
   #controller: AbortController | undefined;
   #callbacks: Set<() => void> | undefined;
   #undos: (() => void)[] = [];
 
   constructor(parents: readonly Parent[] = []) {
+    Object.defineProperty(this, 'signal', LazySignal.#SIGNAL);
     for (const parent of parents) {
       if (!parent || this.aborted) continue;
       const follow = () => this.abort(parent.reason);
       this.#undos.push(parent instanceof LazySignal ? parent.onAbort(follow) : onAbort(parent, follow));
     }
-  }
-
-  get signal(): AbortSignal {
-    return (this.#controller ??= new AbortController()).signal;
   }
 
   get aborted(): boolean {

@@ -23,9 +23,9 @@ export interface TlsSettings {
 }
 
 export interface CredentialSource {
-  /** The credentials, if nothing has expired. It is called for every request. */
+  /** What `current` would give, if that needs no load. It is called for every request. */
   fresh(): Credentials | undefined;
-  /** Loads whatever has expired. */
+  /** Loads whatever is missing, has expired or was refused. */
   current(signal: AbortSignal): Promise<Credentials>;
   /** The server answered `used` with 401, or TLS failed: the next `current` reads files and runs plugins again. */
   invalidate(used: Credentials): void;

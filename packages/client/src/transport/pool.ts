@@ -42,8 +42,8 @@ export class Pool {
       this.#http2 = this.#http2.filter((candidate) => !candidate.destroyed);
       if (this.#http2.length < MAX_CONNECTIONS) await this.#joinDial(credentials, signal);
       else await abortable((this.#room ??= defer()).promise, signal);
-      const sent = this.#trySend(request);
-      if (sent) return sent;
+      const reply = this.#trySend(request);
+      if (reply) return reply;
     }
   }
 

@@ -25,7 +25,7 @@ export class ReplyBody {
       .on('close', cutShort);
   }
 
-  /** All of it, or nothing once it has outgrown the limit. Throws if the reply is cut short. */
+  /** All of it, or `undefined` as soon as it is over `maxBytes`. Throws if the reply is cut short. */
   async whole(maxBytes: number): Promise<Buffer | undefined> {
     this.#maxBytes = maxBytes;
     await new Promise<void>((wake) => this.#waitFor(maxBytes, wake));

@@ -1,5 +1,6 @@
 import { freePort, startFaultProxy } from '@keelson/testing';
 import { readFile, writeFile } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, it } from 'vitest';
 import { ConfigMap, ConnectionError, createClient, isOutage, wasRefused } from '../../src/index.js';
 import { connect, failureOf, plane, take } from './setup.js';
@@ -106,6 +107,30 @@ describe.concurrent('faults', () => {
     const events = client.watch(ConfigMap, { namespace, resourceVersion, timeoutMs: 5_000, onOpen });
     await test.expect(take(events)).rejects.toThrow('no answer');
     test.expect(performance.now() - openedAt).toBeGreaterThan(4_500);
+  });
+
+  it('does not count the time that a reader takes as the silence of its watch', async (test) => {
+    const { client, create, namespace } = await connect(test);
+    const { resourceVersion } = await client.list(ConfigMap, { namespace });
+    for (const name of 'ab') await create(name);
+    const names = [];
+    for await (const { object } of client.watch(ConfigMap, { namespace, resourceVersion, timeoutMs: 5_000 })) {
+      if (!object) continue;
+      if (names.push(object.metadata.name) === 2) break;
+      await sleep(5_100);
+    }
+    test.expect(names).toEqual(['a', 'b']);
+  });
+
+  it('sends no write that is aborted in the turn that made it', async (test) => {
+    const { create, proxy } = await connect(test);
+    await create('warm');
+    const abort = new AbortController();
+    const failure = failureOf(create('a', {}, { signal: abort.signal }));
+    abort.abort();
+    test.expect(await failure).toBe(abort.signal.reason);
+    await create('a');
+    test.expect(proxy.requests).toHaveLength(2);
   });
 
   it('knows that a write to a closed port was not sent', async ({ expect }) => {
