@@ -29,12 +29,12 @@ export async function listEach(
 ): Promise<string> {
   const target: Target = { verb: 'list', resource, namespace: options.namespace };
   const { apiVersion, kind } = resource;
+  const scanner = new Scanner('list', options.managedFields ?? false);
   let next: string | undefined;
   for (;;) {
     const query = { limit: (options.pageSize ?? 2_000) || undefined, continue: next };
     const call = startCall(channel, target, options, query);
     try {
-      const scanner = new Scanner('list', options.managedFields ?? false);
       const reply = await call.open();
       while (await call.feed(scanner, reply)) {
         for (let item; (item = call.take(scanner));) {

@@ -55,14 +55,16 @@ function stripped(item) {
 const expectSame = (actual, expected) => expect(JSON.stringify(actual)).toBe(JSON.stringify(expected));
 
 describe('against JSON.parse', () => {
-  it('splits any list, cut anywhere', () => {
+  it('splits any list, cut anywhere, page after page', () => {
     const property = fc.property(list, indent, chunkSizes, fc.boolean(), (given, space, sizes, keep) => {
       const input = JSON.stringify(given, null, space);
       const expected = JSON.parse(input);
       const scanner = new Scanner('list', keep);
-      expectSame(scan(scanner, input, sizes), keep ? expected.items : expected.items.map(stripped));
-      expect(scanner.unfinished).toBe(false);
-      expectSame(scanner.envelope(), { ...expected, items: [] });
+      for (let page = 0; page < 2; page++) {
+        expectSame(scan(scanner, input, sizes), keep ? expected.items : expected.items.map(stripped));
+        expect(scanner.unfinished).toBe(false);
+        expectSame(scanner.envelope(), { ...expected, items: [] });
+      }
     });
     fc.assert(property, RUNS);
   });

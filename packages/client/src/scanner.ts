@@ -130,9 +130,12 @@ export class Scanner {
     return this.#state > 0;
   }
 
-  /** The list with its `items` left empty. Call it after the last chunk. */
+  /** The list with its `items` left empty. Call it after the last chunk; the next page can then use the same buffer. */
   envelope(): unknown {
-    return parse(this.#envelope + this.#buffer.toString('utf8', this.#pieceStart, this.#length));
+    const text = this.#envelope + this.#buffer.toString('utf8', this.#pieceStart, this.#length);
+    this.#envelope = '';
+    this.#pieceStart = this.#length;
+    return parse(text);
   }
 
   /** Runs to the end of a string, or of a value that is off the path. Nearly every byte goes through this loop. */
