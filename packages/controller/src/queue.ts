@@ -34,7 +34,6 @@ export function createWorkQueue(clock: Clock, onAdd: () => void): WorkQueue {
   /** Keys that are out, and the priority at which each is to come back, if it is. */
   const taken = new Map<string, Priority | undefined>();
   const timers = new Map<string, () => void>();
-
   let turn = 0;
 
   function add(key: string, priority: Priority = 'changed'): boolean {
