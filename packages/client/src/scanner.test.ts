@@ -89,7 +89,7 @@ describe('against JSON.parse', () => {
 
   it('is misled by no bracket in the managed fields, wherever a line ends', () => {
     const bracketed = fc.string({
-      unit: fc.constantFrom(']', '}', '}}}', '[', ',', '"', '\\', ':', 'a'),
+      unit: fc.constantFrom(']', '],', ']},', '}', '}}}', '[', ',', '"', '\\', ':', 'a'),
       maxLength: 4,
     });
     const { nest } = fc.letrec((tie) => ({
@@ -115,8 +115,14 @@ describe('against JSON.parse', () => {
         expectSame(scan(new Scanner('watch', false), lines.join('')), expected);
       },
     );
+    const lookAlikes = [{ 'a],': 1 }, { a: ']},' }, { a: [], b: 1 }].map((entry) => ({
+      object: { metadata: { managedFields: [entry], name: 'a' } },
+    }));
     const deceptive = { object: { metadata: { managedFields: [{ a: { b: { c: [] } } }], name: 'a' } } };
-    fc.assert(property, { numRuns: 1_500, examples: [[[[deceptive, 3]]]] });
+    fc.assert(property, {
+      numRuns: 1_500,
+      examples: [[[[deceptive, 3]]], ...lookAlikes.map((each) => [[[each, null]]])],
+    });
   });
 
   it('reads one whole object, and leaves its bytes as they were', () => {

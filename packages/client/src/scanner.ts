@@ -25,6 +25,7 @@ TRANSITIONS[IN_STRING | QUOTE] = -IN_STRING;
 TRANSITIONS[IN_STRING | BACKSLASH] = IN_ESCAPE - IN_STRING;
 
 const isSpace = (byte: number) => byte === 0x20 || byte === NEWLINE || byte === 0x0d || byte === 0x09;
+const isLowerCase = (byte: number) => byte >= 0x61 && byte <= 0x7a;
 
 /** One level on the way from the top of the JSON down to `managedFields`. */
 interface Step {
@@ -58,7 +59,8 @@ export class Scanner {
   #length = 0;
   #position = 0;
   #pieceStart = 0;
-  #cutting = false;
+  /** Within the managed fields: how their end is being looked for. */
+  #cutting: 'by search' | 'by scan' | undefined;
   #stringStart = 0;
   #cutStart = 0;
   #cutEnd = 0;
@@ -118,7 +120,8 @@ export class Scanner {
   next(): object | undefined {
     let item: object | undefined;
     while (!item && this.#position < this.#length) {
-      if (this.#state > this.#matched * LEVEL) this.#skip();
+      if (this.#cutting === 'by search' && !this.#search()) break;
+      if (this.#state > this.#matched * LEVEL) item = this.#skip();
       else item = this.#step();
     }
     if (!item) this.#checkSize(this.#envelope.length + this.#length - this.#pieceStart);
@@ -138,8 +141,24 @@ export class Scanner {
     return parse(text);
   }
 
-  /** Runs to the end of a string, or of a value that is off the path. Nearly every byte goes through this loop. */
-  #skip(): void {
+  /**
+   * Jumps to the bracket that closes the managed fields, where that needs no scan. Returns false if it needs more bytes.
+   * A quote before a letter opens a string, so in `],"a` and `]},"a` the bracket lies outside all strings.
+   */
+  #search(): boolean {
+    const buffer = this.#buffer;
+    const close = buffer.indexOf(CLOSE_ARRAY, this.#position);
+    const comma = close + (buffer[close + 1] === CLOSE_OBJECT ? 2 : 1);
+    const last = buffer[comma] === COMMA ? comma + 2 : comma;
+    if (close < 0 || last >= this.#length) return false;
+    const outside = last > comma && buffer[comma + 1] === QUOTE && isLowerCase(buffer[last]!);
+    if (outside && buffer.lastIndexOf(OPEN_ARRAY, close) < this.#position) this.#position = close;
+    this.#cutting = 'by scan';
+    return true;
+  }
+
+  /** Runs to the end of a string, or of a value that is off the path. Most bytes go through this loop. */
+  #skip(): object | undefined {
     const buffer = this.#buffer;
     const length = this.#length;
     const floor = this.#matched * LEVEL;
@@ -148,9 +167,10 @@ export class Scanner {
     while (state > floor && position < length) state += TRANSITIONS[(state & MODE) | buffer[position++]!]!;
     this.#position = position;
     this.#state = state;
-    if (state > floor || !this.#cutting) return;
-    this.#cutting = false;
+    if (state > floor || !this.#cutting) return undefined;
+    this.#cutting = undefined;
     this.#cutEnd = position;
+    return this.#oneItemPerLine ? this.#takeLine() : undefined;
   }
 
   /** Takes one byte that lies on the path, outside any string. Returns the item that it completes. */
@@ -160,25 +180,18 @@ export class Scanner {
     const depth = this.#matched;
     if (depth === 0 || depth === this.#itemDepth - 1) this.#checkBetweenItems(byte, depth);
     this.#state += TRANSITIONS[byte]!;
-    if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) return this.#enter(byte, position);
     if (byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) return this.#leave(position);
-    if (byte === QUOTE) this.#stringStart = position;
+    if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) this.#enter(byte, position);
+    else if (byte === QUOTE) this.#stringStart = position;
     return undefined;
   }
 
-  /**
-   * A short cut from the start of the managed fields to the end of the item, which the server follows with a newline. It
-   * takes the next bracket for their end, and `JSON.parse` proves it: in valid JSON, a bracket in a string would leave
-   * an odd number of quotes on the line.
-   */
+  /** The server ends each event with a newline. If the text up to there parses, it is the event, and needs no scan. */
   #takeLine(): object | undefined {
-    const buffer = this.#buffer;
-    const close = buffer.indexOf(CLOSE_ARRAY, this.#position);
-    const end = buffer.indexOf(NEWLINE, this.#position);
-    if (close < 0 || end < close || end >= this.#length) return undefined;
-    if (buffer.lastIndexOf(OPEN_ARRAY, close) >= this.#position) return undefined;
+    const end = this.#buffer.indexOf(NEWLINE, this.#position);
+    if (end < 0 || end >= this.#length) return undefined;
     try {
-      const item = this.#parseItem(end, close + 1);
+      const item = this.#parseItem(end);
       this.#position = this.#pieceStart = end;
       this.#state = this.#matched = 0;
       return item;
@@ -205,15 +218,14 @@ export class Scanner {
     }
   }
 
-  #enter(opener: number, position: number): object | undefined {
+  #enter(opener: number, position: number): void {
     const next = this.#path[this.#matched];
     // Within an object, the last string before a nested value is that value's key.
-    if (next?.opener !== opener || (next.key && !this.#lastStringIs(next.key))) return undefined;
+    if (next?.opener !== opener || (next.key && !this.#lastStringIs(next.key))) return;
     if (this.#matched + 1 === this.#cutDepth) {
       this.#cutStart = this.#stringStart;
-      const item = this.#oneItemPerLine ? this.#takeLine() : undefined;
-      this.#cutting = !item;
-      return item;
+      this.#cutting = 'by search';
+      return;
     }
     const depth = ++this.#matched;
     if (depth === this.#itemDepth) {
@@ -223,25 +235,24 @@ export class Scanner {
       this.#envelope += this.#buffer.toString('utf8', this.#pieceStart, position + 1);
       this.#pieceStart = position + 1;
     }
-    return undefined;
   }
 
   #leave(position: number): object | undefined {
     const depth = this.#matched--;
     if (depth === this.#itemDepth - 1) this.#pieceStart = position;
     if (depth !== this.#itemDepth) return undefined;
-    const item = this.#parseItem(position + 1, this.#cutEnd);
+    const item = this.#parseItem(position + 1);
     this.#pieceStart = position + 1;
     return item;
   }
 
-  #parseItem(end: number, cutEnd: number): object {
+  #parseItem(end: number): object {
     const buffer = this.#buffer;
     this.#checkSize(end - this.#pieceStart);
-    if (cutEnd === 0) return parse(buffer.toString('utf8', this.#pieceStart, end)) as object;
+    if (this.#cutEnd === 0) return parse(buffer.toString('utf8', this.#pieceStart, end)) as object;
     // The member goes with one comma: the one before it or, if it comes first, the one after.
     let from = this.#cutStart;
-    let to = cutEnd;
+    let to = this.#cutEnd;
     while (isSpace(buffer[from - 1]!)) from--;
     while (isSpace(buffer[to]!)) to++;
     if (buffer[from - 1] === COMMA) from--;
