@@ -172,11 +172,7 @@ export class Call {
     if (reply.status < 500) this.sent = false;
     if (reply.status === 401) this.#channel.credentials.invalidate(credentials);
     const token = String(credentials.headers.authorization ?? '').split(' ')[1];
-    const text = await this.bytes(reply).then(String, (error: unknown) => {
-      // The server closes the connection after a 401, which can cut this body short. The status says enough.
-      if (reply.status === 401 && error instanceof ConnectionError) return '';
-      throw error;
-    });
+    const text = (await this.bytes(reply)).toString();
     const safeText = token && token.length >= 8 ? text.replaceAll(token, '[redacted]') : text;
     const status = parseStatus(reply.status, reply.headers['content-type'] ?? '', safeText);
     throw refusalOf(target, status, reply.headers['retry-after']);

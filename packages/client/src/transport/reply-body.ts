@@ -20,7 +20,8 @@ export class ReplyBody {
     const cutShort = () => this.#finish(this.#outcome ?? new Error('the reply was cut short'));
     this.#stream = stream
       .on('data', (chunk: Buffer) => this.#add(chunk))
-      .on('end', () => (isWhole() ? this.#finish('whole') : cutShort()))
+      // Ahead of Node's own listener, which destroys a finished stream and is there first if the reply came in one read.
+      .prependListener('end', () => (isWhole() ? this.#finish('whole') : cutShort()))
       .on('error', (error) => this.#finish(error))
       .on('close', cutShort);
   }
