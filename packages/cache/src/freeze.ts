@@ -10,9 +10,9 @@ export function freezeSharing<T>(value: T, like: unknown): T {
 
 const isNested = (value: unknown): value is Fields => typeof value === 'object' && value !== null;
 
-/** Lists and maps share one function. The compiler would inline two into each other, at thrice the cost. */
+/** Lists and maps share one function: two would be inlined into each other, and take longer to compile. */
 function freezeNested(value: Fields, other: unknown): unknown {
-  const comparable = isNested(other) && Array.isArray(other) === Array.isArray(value) && other !== Object.prototype;
+  const comparable = isNested(other) && Array.isArray(other) === Array.isArray(value);
   const like = comparable ? other : undefined;
   let equal = comparable;
   if (Array.isArray(value)) {
@@ -29,7 +29,8 @@ function freezeNested(value: Fields, other: unknown): unknown {
   let count = 0;
   for (const name in value) {
     const field = value[name];
-    const counterpart = like?.[name];
+    // Asked first: V8 is slow to read an absent field, and remembers each that it has tried.
+    const counterpart = like && Object.hasOwn(like, name) ? like[name] : undefined;
     count++;
     if (isNested(field) ? freezeNested(field, counterpart) !== counterpart : field !== counterpart) equal = false;
     // JSON.parse shares the short strings by itself.
