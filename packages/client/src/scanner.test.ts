@@ -36,6 +36,32 @@ const chunkSizes = fc.array(fc.oneof(fc.integer({ min: 1, max: 4 }), fc.integer(
   minLength: 1,
 });
 
+const byte = fc.oneof(fc.constantFrom(...Buffer.from('"\\{}[],: 0\n')), fc.nat(255));
+const edits = fc.array(fc.tuple(fc.nat(), fc.nat(2), fc.array(byte, { maxLength: 2 })), { minLength: 1, maxLength: 3 });
+
+function corrupt(input, changes) {
+  const bytes = [...Buffer.from(input)];
+  for (const [at, removed, added] of changes) bytes.splice(at % bytes.length, removed, ...added);
+  return Buffer.from(bytes);
+}
+
+/** What `read` returns, or nothing if it refuses its input in the proper way. */
+function unlessRefused(read) {
+  try {
+    return read();
+  } catch (error) {
+    expect(error).toBeInstanceOf(InvalidReplyError);
+  }
+}
+
+function parseOrNothing(bytes) {
+  try {
+    return JSON.parse(bytes.toString());
+  } catch {
+    return undefined;
+  }
+}
+
 function scan(scanner, input, sizes = [Infinity]) {
   const bytes = Buffer.from(input);
   const items = [];
@@ -147,28 +173,40 @@ describe('against JSON.parse', () => {
   });
 
   it('accepts a corrupted list only if JSON.parse does, and then reads the same', () => {
-    const byte = fc.oneof(fc.constantFrom(...Buffer.from('"\\{}[],: 0')), fc.nat(255));
-    const edits = fc.array(fc.tuple(fc.nat(), fc.nat(2), fc.array(byte, { maxLength: 2 })), {
-      minLength: 1,
-      maxLength: 3,
-    });
     const property = fc.property(list, edits, chunkSizes, (given, changes, sizes) => {
-      const bytes = [...Buffer.from(JSON.stringify(given))];
-      for (const [at, removed, added] of changes) bytes.splice(at % bytes.length, removed, ...added);
-      const read = (scanner, cuts) => {
-        try {
+      const bytes = corrupt(JSON.stringify(given), changes);
+      const read = (scanner, cuts) =>
+        unlessRefused(() => {
           const items = scan(scanner, bytes, cuts);
           return scanner.unfinished ? undefined : { items, envelope: scanner.envelope() };
-        } catch (error) {
-          expect(error).toBeInstanceOf(InvalidReplyError);
-        }
-      };
+        });
       // What is cut out is never parsed, so there the outcome need only be the same for any chunks.
       expectSame(read(new Scanner('list', false), sizes), read(new Scanner('list', false)));
       const result = read(new Scanner('list', true), sizes);
       if (!result) return;
       const { items, envelope } = result;
-      expectSame(items.length > 0 ? { ...envelope, items } : envelope, JSON.parse(Buffer.from(bytes).toString()));
+      expectSame(items.length > 0 ? { ...envelope, items } : envelope, JSON.parse(bytes.toString()));
+    });
+    fc.assert(property, { numRuns: 1_500 });
+  });
+
+  it('reads a corrupted event or object as JSON.parse does, and refuses it otherwise', () => {
+    const property = fc.property(object, edits, chunkSizes, (given, changes, sizes) => {
+      const bytes = corrupt(`${JSON.stringify(given)}\n`, changes);
+      const event = Buffer.concat([Buffer.from('{"object":'), bytes.subarray(0, -1), Buffer.from('}\n')]);
+      const read = (keep) =>
+        unlessRefused(() => {
+          const scanner = new Scanner('watch', keep);
+          const items = scan(scanner, event, sizes);
+          return scanner.unfinished || items.length !== 1 ? undefined : items[0];
+        });
+      const [whole, wholeEvent] = [bytes, event].map(parseOrNothing);
+      const one = unlessRefused(() => Scanner.parseOne(bytes));
+      expectSame(read(true), wholeEvent);
+      // What is cut out is never parsed, so a fault there may pass.
+      const lean = read(false);
+      if (wholeEvent?.object) expectSame(lean, { ...wholeEvent, object: stripped(wholeEvent.object) });
+      if (whole?.constructor === Object) expectSame(one, stripped(whole));
     });
     fc.assert(property, { numRuns: 1_500 });
   });
