@@ -69,8 +69,12 @@ export class ApiClient implements Client {
     }
   }
 
-  listEach<T extends KubeObject>(resource: Resource<T>, visit: (object: T) => void, given: options.ListOptions = {}) {
-    return listEach(this.#channel, resource, given, visit as (object: KubeObject) => void);
+  listEach<T extends KubeObject>(
+    resource: Resource<T>,
+    visit: (object: T) => unknown,
+    given: options.ListOptions = {},
+  ) {
+    return listEach(this.#channel, resource, given, visit as (object: KubeObject) => unknown);
   }
 
   watch<T extends KubeObject>(resource: Resource<T>, given: options.WatchOptions = {}) {
@@ -79,10 +83,10 @@ export class ApiClient implements Client {
 
   watchEach<T extends KubeObject>(
     resource: Resource<T>,
-    visit: (event: WatchEvent<T>) => void,
+    visit: (event: WatchEvent<T>) => unknown,
     given: options.WatchOptions = {},
   ) {
-    return watchEach(this.#channel, resource, given, visit as (event: WatchEvent<KubeObject>) => void);
+    return watchEach(this.#channel, resource, given, visit as (event: WatchEvent<KubeObject>) => unknown);
   }
 
   create<T extends KubeObject>(resource: Resource<T>, object: Draft<T>, given: options.WriteOptions = {}) {

@@ -97,13 +97,13 @@ export class Call {
   }
 
   /** Gives the scanner more of the body, or resolves with false at its end. The deadline bounds silence, not the whole. */
-  async feed(scanner: Scanner, { body }: Incoming): Promise<boolean> {
+  async feed(scanner: Scanner, { body }: Incoming, { linger }: { linger: boolean }): Promise<boolean> {
     this.#link.throwIfAborted();
     this.#waiting = true;
     this.#deadline.refresh();
     let chunks;
     try {
-      chunks = await body.slice();
+      chunks = await body.slice(linger);
     } catch (error) {
       throw this.#broken(error);
     }

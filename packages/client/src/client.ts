@@ -38,18 +38,21 @@ export interface Client {
     resource: Resource<T>,
     options?: ListOptions,
   ): Promise<{ items: T[]; resourceVersion: string }>;
-  /** Visits each object as it arrives, and resolves with the list's version. A slow list may throw `ExpiredError`. */
+  /**
+   * Visits each object as it arrives, awaiting an async visitor, and resolves with the list's version. A slow list may throw
+   * `ExpiredError`.
+   */
   listEach<T extends KubeObject>(
     resource: Resource<T>,
-    visit: (object: T) => void,
+    visit: (object: T) => unknown,
     options?: ListOptions,
   ): Promise<string>;
   /** One watch request: it ends when the server ends it. An informer is the watch that never ends. */
   watch<T extends KubeObject>(resource: Resource<T>, options?: WatchOptions): AsyncIterable<WatchEvent<T>>;
-  /** The same request, at less cost for each event. It resolves when the server ends the watch. */
+  /** The same request, at less cost for each event. It awaits an async visitor, and resolves when the watch ends. */
   watchEach<T extends KubeObject>(
     resource: Resource<T>,
-    visit: (event: WatchEvent<T>) => void,
+    visit: (event: WatchEvent<T>) => unknown,
     options?: WatchOptions,
   ): Promise<void>;
 

@@ -20,12 +20,15 @@ interface ListMetadata {
 
 const WATCH_GRACE_MS = 5_000;
 
+/** To await what is no promise would cost a turn for each object. */
+const isThenable = (value: unknown) => typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
+
 /** Hands over each object as it arrives, and resolves with the version of the list, which is a consistent read. */
 export async function listEach(
   channel: Channel,
   resource: Resource,
   options: ListOptions,
-  visit: (object: KubeObject) => void,
+  visit: (object: KubeObject) => unknown,
 ): Promise<string> {
   const target: Target = { verb: 'list', resource, namespace: options.namespace };
   const { apiVersion, kind } = resource;
@@ -36,11 +39,12 @@ export async function listEach(
     const call = startCall(channel, target, options, query);
     try {
       const reply = await call.open();
-      while (await call.feed(scanner, reply)) {
+      while (await call.feed(scanner, reply, { linger: true })) {
         for (let item; (item = call.take(scanner));) {
           const object = checkObject(item);
           // The items of a built-in list lack their type.
-          visit(object.kind ? object : Object.assign({ apiVersion, kind }, object));
+          const visited = visit(object.kind ? object : Object.assign({ apiVersion, kind }, object));
+          if (isThenable(visited)) await visited;
         }
       }
       const metadata = checkEnvelope(scanner.envelope());
@@ -59,33 +63,45 @@ export async function* watch(
   resource: Resource,
   options: WatchOptions,
 ): AsyncGenerator<WatchEvent<KubeObject>> {
-  const { target, call, scanner } = startWatch(channel, resource, options);
-  try {
-    const reply = await call.open();
-    options.onOpen?.();
-    while (await call.feed(scanner, reply)) {
-      for (let item; (item = call.take(scanner));) yield checkEvent(target, item);
-    }
-  } catch (error) {
-    throw call.explain(error);
-  } finally {
-    call.end();
-  }
+  for await (const take of watchInSlices(channel, resource, options)) for (let event; (event = take());) yield event;
 }
 
 export async function watchEach(
   channel: Channel,
   resource: Resource,
   options: WatchOptions,
-  visit: (event: WatchEvent<KubeObject>) => void,
+  visit: (event: WatchEvent<KubeObject>) => unknown,
 ): Promise<void> {
-  const { target, call, scanner } = startWatch(channel, resource, options);
+  for await (const take of watchInSlices(channel, resource, options)) {
+    for (let event; (event = take());) {
+      const visited = visit(event);
+      if (isThenable(visited)) await visited;
+    }
+  }
+}
+
+/** Whenever events have arrived, yields the function that takes the next of them. */
+async function* watchInSlices(channel: Channel, resource: Resource, options: WatchOptions) {
+  const target: Target = { verb: 'watch', resource, namespace: options.namespace };
+  const scanner = new Scanner('watch', options.managedFields ?? false);
+  const call = startWatch(channel, target, options);
+  let listing = options.sendInitialEvents ?? false;
+
+  function take(): WatchEvent<KubeObject> | undefined {
+    try {
+      const item = call.take(scanner);
+      const event = item && checkEvent(target, item);
+      if (event) listing &&= event.type === 'ADDED';
+      return event;
+    } catch (error) {
+      throw call.explain(error);
+    }
+  }
+
   try {
     const reply = await call.open();
     options.onOpen?.();
-    while (await call.feed(scanner, reply)) {
-      for (let item; (item = call.take(scanner));) visit(checkEvent(target, item));
-    }
+    while (await call.feed(scanner, reply, { linger: listing })) yield take;
   } catch (error) {
     throw call.explain(error);
   } finally {
@@ -93,13 +109,12 @@ export async function watchEach(
   }
 }
 
-function startWatch(channel: Channel, resource: Resource, options: WatchOptions) {
+function startWatch(channel: Channel, target: Target, options: WatchOptions): Call {
   const { resourceVersion, sendInitialEvents, durationMs = 20_000 } = options;
-  const target: Target = { verb: 'watch', resource, namespace: options.namespace };
   const timeoutSeconds = Math.ceil(durationMs / 1_000);
   // A server that is alive ends the watch on time, so silence beyond that tells a dead connection from an idle one.
   const timeoutMs = options.timeoutMs ?? timeoutSeconds * 1_000 + WATCH_GRACE_MS;
-  const call = startCall(
+  return startCall(
     channel,
     target,
     { ...options, timeoutMs },
@@ -112,7 +127,6 @@ function startWatch(channel: Channel, resource: Resource, options: WatchOptions)
       resourceVersionMatch: sendInitialEvents && 'NotOlderThan',
     },
   );
-  return { target, call, scanner: new Scanner('watch', options.managedFields ?? false) };
 }
 
 function startCall(channel: Channel, target: Target, options: Selection & ListOptions, query: Query): Call {

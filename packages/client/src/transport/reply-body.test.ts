@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { ReplyBody } from './reply-body.js';
 
 const KIB = 1_024;
@@ -37,6 +37,37 @@ it('lets other work run between slices that have already arrived', async () => {
   void setImmediate().then(() => (ran = true));
   await body.slice();
   expect(ran).toBe(true);
+});
+
+/** A lingering slice of a stream that the test fills, under timers that only the test advances. */
+function linger() {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const stream = new Readable({ read() {} });
+  return { stream, slice: new ReplyBody(stream, () => true).slice(true) };
+}
+
+it('lingers over a trickle until it has a full slice', async () => {
+  const { stream, slice } = linger();
+  for (let count = 0; count < 65; count++) {
+    stream.push(Buffer.alloc(KIB));
+    await setImmediate();
+  }
+  expect(await slice).toHaveLength(64);
+  expect(vi.getTimerCount()).toBe(0);
+});
+
+it.each([
+  ['its time is up', () => vi.runAllTimers()],
+  ['the body ends', (stream) => stream.push(null)],
+  ['the stream is destroyed', (stream) => stream.destroy()],
+])('stops lingering when %s', async (_, interrupt) => {
+  const { stream, slice } = linger();
+  stream.push('a');
+  await setImmediate();
+  interrupt(stream);
+  expect((await slice).join('')).toBe('a');
+  expect(vi.getTimerCount()).toBe(0);
 });
 
 it('gives the whole body, though the stream was paused before it was asked for', async () => {

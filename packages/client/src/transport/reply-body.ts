@@ -4,6 +4,8 @@ import type { Readable } from 'node:stream';
 const MAX_WAITING_BYTES = 256 * 1024;
 /** A few milliseconds of parsing. */
 const SLICE_BYTES = 64 * 1024;
+/** The most that lingering delays the end of a streamed list. */
+const LINGER_MS = 20;
 
 /** The body of a reply, for one reader. A stream's own iterator would cost as much as the rest of a small request. */
 export class ReplyBody {
@@ -38,8 +40,10 @@ export class ReplyBody {
   /**
    * The next few chunks, and none at the end. Throws after the last if the reply is cut short. Each slice comes in a turn
    * of its own: so a long reply leaves the event loop free, and the many frames of one read wake the reader once.
+   * With `linger`, it waits a moment for a full slice. A list trickles in, and is cheaper to parse in long runs.
    */
-  async slice(): Promise<Buffer[]> {
+  async slice(linger = false): Promise<Buffer[]> {
+    if (linger) await this.#linger();
     await new Promise((resolve) => this.#waitFor(0, () => setImmediate(resolve)));
     if (this.#chunks.length === 0 && this.#outcome instanceof Error) throw this.#outcome;
     let count = 0;
@@ -47,6 +51,12 @@ export class ReplyBody {
     while (count < this.#chunks.length && bytes < SLICE_BYTES) bytes += this.#chunks[count++]!.length;
     this.#bytes -= bytes;
     return this.#chunks.splice(0, count);
+  }
+
+  async #linger(): Promise<void> {
+    const timer = setTimeout(() => this.#wake(), LINGER_MS);
+    await new Promise<void>((wake) => this.#waitFor(SLICE_BYTES, wake));
+    clearTimeout(timer);
   }
 
   #waitFor(bytes: number, wake: () => void): void {

@@ -57,6 +57,25 @@ describe.concurrent.for([true, false])('verbs, with http2: %s', (http2) => {
     expect(await visit(fail)).toEqual([enough, 'a']);
   });
 
+  it('awaits an async visitor, and fails with it', async (test) => {
+    const { expect } = test;
+    const { client, create, namespace } = await connect(test, { http2 });
+    const { resourceVersion } = await client.list(ConfigMap, { namespace });
+    for (const name of 'abc') await create(name);
+    const enough = new Error('enough');
+    let steps = '';
+    async function visit({ metadata: { name } }) {
+      steps += `<${name}`;
+      await client.get(ConfigMap, { namespace, name });
+      steps += '>';
+      if (name === 'b') throw enough;
+    }
+    expect(await failureOf(client.listEach(ConfigMap, visit, { namespace }))).toBe(enough);
+    const visitEvent = ({ object }) => object && visit(object);
+    expect(await failureOf(client.watchEach(ConfigMap, visitEvent, { namespace, resourceVersion }))).toBe(enough);
+    expect(steps).toBe('<a><b><a><b>');
+  });
+
   it('writes at once behind 150 watches, and closes every connection', async (test) => {
     const { expect } = test;
     const { client, create, namespace, proxy } = await connect(test, { http2 });
