@@ -3,7 +3,7 @@ export { freePort } from './free-port.js';
 export type { KeyPair } from './plane/certificates.js';
 export type { ControlPlane, ControlPlaneOptions } from './plane/control-plane.js';
 export type { EtcdSnapshot } from './plane/etcd.js';
-export type { Manifest } from './plane/manifests.js';
+export type { ManifestSource } from './plane/manifests.js';
 export type { Scheduler, SchedulerOptions } from './plane/scheduler.js';
 export { startControlPlane } from './plane/start.js';
 export type { PolicyRule, User, UserOptions } from './plane/users.js';

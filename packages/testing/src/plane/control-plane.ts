@@ -1,12 +1,12 @@
 import type { KeyPair } from './certificates.js';
 import type { EtcdSnapshot } from './etcd.js';
-import type { Manifest } from './manifests.js';
+import type { ManifestSource } from './manifests.js';
 import type { Scheduler, SchedulerOptions } from './scheduler.js';
 import type { User, UserOptions } from './users.js';
 
 export interface ControlPlaneOptions {
   /** Installed before the controller manager starts, which is slow to notice later ones. */
-  crds?: Manifest[];
+  crds?: ManifestSource[];
   /** Runs kube-controller-manager, for garbage collection and namespace deletion. @defaultValue false */
   controllerManager?: boolean;
   /** Each replaces the default flag of the same name. */
@@ -32,9 +32,9 @@ export interface ControlPlane extends AsyncDisposable {
    */
   request<T = unknown>(method: string, path: string, body?: unknown, options?: { contentType?: string }): Promise<T>;
   /** Applies objects of any kind on the server side, in order, and waits until each CRD among them is served. */
-  apply(...manifests: Manifest[]): Promise<void>;
+  apply(...manifests: ManifestSource[]): Promise<void>;
   /** As `apply`, but refuses anything that is not a CRD. */
-  installCrds(...manifests: Manifest[]): Promise<void>;
+  installCrds(...manifests: ManifestSource[]): Promise<void>;
   /** Resolves once the CRD is gone, from discovery too. */
   removeCrd(name: string): Promise<void>;
   /** Resolves the new namespace's unique name. */

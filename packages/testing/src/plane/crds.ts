@@ -1,7 +1,7 @@
 import { waitUntil } from '../wait-until.js';
 import { ignoreNotFound, type Admin } from './admin-client.js';
 import { discover } from './discovery.js';
-import { loadManifests, type Manifest, type ManifestObject } from './manifests.js';
+import { loadManifests, type ManifestSource, type ManifestObject } from './manifests.js';
 
 interface Crd {
   spec: { group: string; names: { plural: string }; versions: { name: string; served: boolean }[] };
@@ -14,7 +14,7 @@ export function isCrd({ kind }: ManifestObject): boolean {
   return kind === 'CustomResourceDefinition';
 }
 
-export async function loadCrds(manifests: Manifest[]): Promise<ManifestObject[]> {
+export async function loadCrds(manifests: ManifestSource[]): Promise<ManifestObject[]> {
   const objects = await loadManifests(manifests);
   const stray = objects.find((object) => !isCrd(object));
   if (stray) throw new Error(`${stray.kind} "${stray.metadata.name}" is not a CustomResourceDefinition: use apply()`);

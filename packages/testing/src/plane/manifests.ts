@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 
 /** An object, or the path of a YAML or JSON file, or of a folder of them. */
-export type Manifest = object | string;
+export type ManifestSource = object | string;
 
 export interface ManifestObject {
   apiVersion: string;
@@ -12,7 +12,7 @@ export interface ManifestObject {
 }
 
 /** Reads and checks everything first, so that a bad file is found before anything is applied. */
-export async function loadManifests(manifests: Manifest[]): Promise<ManifestObject[]> {
+export async function loadManifests(manifests: ManifestSource[]): Promise<ManifestObject[]> {
   const loaded = await Promise.all(
     manifests.map(async (manifest) => (typeof manifest === 'string' ? load(manifest) : check(manifest, 'a manifest'))),
   );
