@@ -8,6 +8,7 @@ export {
   AlreadyExistsError,
   ApiError,
   ConflictError,
+  ConnectionError,
   defineResource,
   ForbiddenError,
   isOutage,
@@ -65,7 +66,7 @@ export {
   type ReconcileContext,
 } from '@keelson/controller';
 export type { Provided } from '@keelson/hooks';
-export type { Term } from '@keelson/leader-election';
+export { TermEndedError, type Term } from '@keelson/leader-election';
 export {
   ComponentError,
   StartError,
