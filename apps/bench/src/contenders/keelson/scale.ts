@@ -38,7 +38,11 @@ export async function scale(operator: Operator): Promise<void> {
   const resynced = await longestStall(
     () =>
       new Promise((resolve) => {
-        const reconcile = () => void (++passes === 2 * job.count && resolve(undefined));
+        const reconcile = (_object: unknown, { signal }: { signal: AbortSignal }) => {
+          // Reading the signal makes one, which is the garbage that a real pass leaves.
+          signal.throwIfAborted();
+          if (++passes === 2 * job.count) resolve(undefined);
+        };
         manager.controller(resource, { resyncMs: Math.max(100, job.count / 50), reconcile });
       }),
   );
