@@ -22,6 +22,10 @@ it("judges each ratio of medians against that peer's target", () => {
   expect(text).toMatch(/0\.7 +\| ≤ 0\.7: met +\| 0\.5 +\| ≤ 0\.45: \*\*missed/);
 });
 
+it('shows a narrow miss as more than its target', () => {
+  expect(render('sync-cr-cpu', { keelson: [1.001], controllerRuntime: [1] })).toMatch(/1\.01 +\| ≤ 1: \*\*missed/);
+});
+
 it('does not call a target met when its peer did not run', () => {
   expect(render('read', { keelson: [0.1] })).toContain('≤ 0.1: not measured');
 });

@@ -38,8 +38,12 @@ function figure(samples: number[] | undefined): string {
 function ratio({ row, samples }: Result, peer: (typeof PEERS)[number]): string[] {
   const [ours, theirs] = [median(samples.keelson), median(samples[peer])];
   const value = ours === undefined || theirs === undefined ? undefined : ours / theirs;
-  return [value === undefined ? '' : formatFigure(value), verdict(value, row.ratios?.[peer])];
+  return [value === undefined ? '' : formatRatio(value), verdict(value, row.ratios?.[peer])];
 }
+
+/** Rounded up, so that a narrow miss never reads the same as its target. */
+const formatRatio = (value: number) =>
+  value.toLocaleString('en-US', { maximumSignificantDigits: 3, roundingMode: 'ceil' });
 
 function verdict(value: number | undefined, limit: number | undefined): string {
   if (limit === undefined) return '';
