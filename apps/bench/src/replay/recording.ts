@@ -63,6 +63,8 @@ export async function record(plane: ControlPlane, kind: Kind, namespace: string)
   const readProtobuf = kind === 'pods' ? await open(PROTOBUF, protobufFrames) : undefined;
   // The events are read afterwards, from the server's history: it drops a live watcher that falls behind.
   await change();
+  // Its cache trails the writes, and the changes that it has yet to take in would reach the watcher live.
+  await listAll(plane, kind, namespace);
   const [json, protobuf] = await Promise.all([readJson(), readProtobuf?.()]);
   return { kind, json, protobuf };
 }
