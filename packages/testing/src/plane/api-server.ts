@@ -69,7 +69,7 @@ export async function startApiServer(
   }
 
   host.signal.addEventListener('abort', () => client?.close(), { once: true });
-  await onFreePorts((freePort) => {
+  await onFreePorts(host, (freePort) => {
     port = freePort;
     return start();
   });

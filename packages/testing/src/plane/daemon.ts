@@ -1,7 +1,7 @@
 import { closeSync, openSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { freePort } from '../free-port.js';
+import { reservePort } from '../free-port.js';
 import type { Sandbox } from '../sandbox.js';
 import { waitUntil } from '../wait-until.js';
 import { requireBinary, type Binaries, type BinaryName } from '../binaries/find.js';
@@ -78,11 +78,14 @@ export function startDaemon(host: Host, name: BinaryName, flags: string[], logNa
   };
 }
 
-/** Another process can take a free port before the server binds it. Then this tries again with other ports. */
-export async function onFreePorts(start: (port: number, secondPort: number) => Promise<void>): Promise<void> {
+/** Another program can take a reserved port before the server binds it. Then this tries again with other ports. */
+export async function onFreePorts(
+  host: Host,
+  start: (port: number, secondPort: number) => Promise<void>,
+): Promise<void> {
   for (let attempt = 1; ; attempt++) {
     try {
-      return await start(await freePort(), await freePort());
+      return await start(await reservePort(host.signal), await reservePort(host.signal));
     } catch (error) {
       if (!(error instanceof PortTakenError) || attempt === PORT_ATTEMPTS) throw error;
     }

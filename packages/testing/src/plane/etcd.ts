@@ -49,7 +49,7 @@ export async function startEtcd(host: Host): Promise<Etcd> {
     return BigInt(((await response.json()) as { header: { revision: string } }).header.revision);
   }
 
-  await onFreePorts(async (port, peerPort) => {
+  await onFreePorts(host, async (port, peerPort) => {
     url = `http://127.0.0.1:${port}`;
     peerUrl = `http://127.0.0.1:${peerPort}`;
     await rm(data, { recursive: true, force: true });

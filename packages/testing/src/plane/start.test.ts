@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, it, onTestFinished, vi } from 'vitest';
 import { buildForChildren } from '../../test/child.js';
 import { processesMentioning } from '../../test/processes.js';
+import { reservePort } from '../free-port.js';
 import { findBinaries, freePort, startControlPlane } from '../index.js';
 
 vi.mock('../free-port.js', { spy: true });
@@ -59,7 +60,7 @@ it('moves to other ports when etcd and the API server each lose the race for the
   const taken = squatter.address().port;
   const [a, b, c] = [await freePort(), await freePort(), await freePort()];
   // etcd asks for two ports on each attempt.
-  for (const port of [taken, a, b, c, taken]) vi.mocked(freePort).mockResolvedValueOnce(port);
+  for (const port of [taken, a, b, c, taken]) vi.mocked(reservePort).mockResolvedValueOnce(port);
 
   await using plane = await startControlPlane();
   expect(await plane.request('GET', '/readyz')).toBe('ok');
