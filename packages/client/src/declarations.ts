@@ -1,4 +1,5 @@
 import type { Resource } from './resource.js';
+import type { WebhookDeclaration } from './webhook-declaration.js';
 
 export type Verb = 'get' | 'list' | 'watch' | 'create' | 'update' | 'patch' | 'delete' | (string & {});
 
@@ -13,26 +14,23 @@ export interface Access {
   readonly namespaces?: readonly string[] | 'own';
 }
 
-export type WebhookDeclaration =
-  | {
-      readonly type: 'validating' | 'mutating';
-      /** The webhook's name in its configuration, which is a DNS name. */
-      readonly name: string;
-      readonly path: string;
-      readonly resource: Resource;
-      readonly operations: readonly ('CREATE' | 'UPDATE' | 'DELETE')[];
-      readonly failurePolicy: 'Fail' | 'Ignore';
-      readonly sideEffects: 'None' | 'NoneOnDryRun';
-      readonly timeoutSeconds: number;
-    }
-  | { readonly type: 'conversion'; readonly path: string; readonly versions: readonly Resource[] };
+/** A finalizer that a controller puts on the objects of a kind. */
+export interface FinalizerDeclaration {
+  readonly name: string;
+  readonly resource: Resource;
+  /** @defaultValue all namespaces */
+  readonly namespaces?: readonly string[];
+}
 
 /** What an operator asks of a cluster, as plain data. A manager lists it, and `@keelson/manifests` turns it into YAML. */
 export interface Declarations {
   readonly name: string;
   readonly access: readonly Access[];
-  /** The Lease is called `name`. Without a namespace, it is in the operator's own. */
-  readonly leaderElection?: { readonly namespace?: string; readonly fence: boolean };
+  /** The Lease. Without a namespace, it is in the operator's own. `fence` says whether to install the fence. */
+  readonly leaderElection?: { readonly name: string; readonly namespace?: string; readonly fence: boolean };
+  /** Whether anything runs on the leader alone. */
+  readonly hasLeaderWork: boolean;
+  readonly finalizers: readonly FinalizerDeclaration[];
   readonly probesPort?: number;
   readonly metricsPort?: number;
   readonly webhooks?: {

@@ -51,7 +51,8 @@ export type {
   OwnerReference,
 } from './object.js';
 export type { WireObject } from './wire.js';
-export type { Access, Declarations, Verb, WebhookDeclaration } from './declarations.js';
+export type { Access, Declarations, FinalizerDeclaration, Verb } from './declarations.js';
+export type { WebhookDeclaration } from './webhook-declaration.js';
 export {
   ClusterRole,
   ClusterRoleBinding,

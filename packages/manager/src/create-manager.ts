@@ -1,4 +1,4 @@
-import type { Access, Declarations, KubeObject, Resource } from '@keelson/client';
+import type { Access, FinalizerDeclaration, KubeObject, Resource } from '@keelson/client';
 import { createController, type ControllerOptions } from '@keelson/controller';
 import type { HookOptions } from '@keelson/hooks';
 import { createService, type Prerequisite, type Runnable, type RunnableOptions } from '@keelson/lifecycle';
@@ -23,6 +23,7 @@ export function createManager(options: ManagerOptions): Manager {
   const sequence = createSequence(parts, (): Promise<void> => service.start());
   const service = createService({ name, ...sequence, onStartFailures, shutdownGraceMs, telemetry });
   const access: Access[] = [];
+  const finalizers: FinalizerDeclaration[] = [];
   const runnables = new Map<Prerequisite, RunOn>();
 
   function checkAddable(component: string, runOn: RunOn, ...needs: RunnableOptions['needs'][]): void {
@@ -55,6 +56,7 @@ export function createManager(options: ManagerOptions): Manager {
     const created = createController(resource, rest, { cache, operator: name, recorder, telemetry });
     const group = runOn === 'leader' ? parts.leaderWork : parts.replicaControllers;
     access.push(...created.access());
+    if (rest.finalizer) finalizers.push({ name: rest.finalizer.name, resource, namespaces: rest.namespaces });
     const added = group.add(created, { onFailure: rest.onFailure, critical });
     runnables.set(added, runOn);
     return Object.assign(added, { trigger: created.trigger });
@@ -98,7 +100,11 @@ export function createManager(options: ManagerOptions): Manager {
     add: add as Manager['add'],
     controller: controller as Manager['controller'],
     requires: (...more) => void access.push(...more),
-    declarations: () => declarationsOf(parts, options, access),
+    declarations: () => ({
+      ...declarationsOf(parts, options, access),
+      hasLeaderWork: [...runnables.values()].includes('leader'),
+      finalizers,
+    }),
   };
 }
 
@@ -110,7 +116,7 @@ function portsOf({ probeServer, metricsServer, webhooks }: Parts, options: Manag
   };
 }
 
-function declarationsOf(parts: Parts, options: ManagerOptions, access: readonly Access[]): Declarations {
+function declarationsOf(parts: Parts, options: ManagerOptions, access: readonly Access[]) {
   const { name, election, webhooks, shutdownGraceMs } = parts;
   const ports = portsOf(parts, options);
   const certificateDirectory = options.webhooks?.certificates?.directory;
@@ -124,7 +130,7 @@ function declarationsOf(parts: Parts, options: ManagerOptions, access: readonly 
       ...parts.elector.access(),
       ...webhookAccess,
     ],
-    leaderElection: election && { namespace: election.namespace, fence: election.fence ?? false },
+    leaderElection: election && { name, namespace: election.namespace, fence: election.fence ?? false },
     probesPort: ports.probes,
     metricsPort: ports.metrics,
     webhooks:

@@ -1,0 +1,15 @@
+import type { Resource } from './resource.js';
+
+export type WebhookDeclaration =
+  | {
+      readonly type: 'validating' | 'mutating';
+      /** The webhook's name in its configuration, which is a DNS name. */
+      readonly name: string;
+      readonly path: string;
+      readonly resource: Resource;
+      readonly operations: readonly ('CREATE' | 'UPDATE' | 'DELETE')[];
+      readonly failurePolicy: 'Fail' | 'Ignore';
+      readonly sideEffects: 'None' | 'NoneOnDryRun';
+      readonly timeoutSeconds: number;
+    }
+  | { readonly type: 'conversion'; readonly path: string; readonly versions: readonly Resource[] };
