@@ -1,4 +1,4 @@
-import { inspect } from 'node:util';
+import { describeError } from './thrown.js';
 
 export interface Failure {
   readonly component: string;
@@ -22,7 +22,7 @@ export class ComponentError extends Error {
   readonly component: string;
 
   constructor({ component, error }: Failure) {
-    super(`${component} failed: ${error.message}`, { cause: error });
+    super(`${component} failed: ${describeError(error)}`, { cause: error });
     this.component = component;
   }
 }
@@ -45,29 +45,9 @@ export class StopError extends Error {
 }
 
 function describe(failures: readonly Failure[]): string {
-  return failures.map(({ component, error }) => `${component}: ${error.message}`).join('; ');
-}
-
-export function toError(thrown: unknown): Error {
-  if (thrown instanceof Error) return thrown;
-  return new Error(typeof thrown === 'string' ? thrown : inspect(thrown), { cause: thrown });
+  return failures.map(({ component, error }) => `${component}: ${describeError(error)}`).join('; ');
 }
 
 export function abortError(message: string): Error {
   return new DOMException(message, 'AbortError');
-}
-
-/** Whether work that threw this was only obeying the signal. */
-export function isAbortOf(signal: AbortSignal, thrown: unknown): boolean {
-  if (!signal.aborted) return false;
-  return (
-    thrown === signal.reason || causesOf(thrown).some((cause) => cause === signal.reason || cause.name === 'AbortError')
-  );
-}
-
-/** The error and its causes, outermost first. */
-export function causesOf(thrown: unknown): Error[] {
-  const chain: Error[] = [];
-  for (let error = thrown; error instanceof Error && !chain.includes(error); error = error.cause) chain.push(error);
-  return chain;
 }

@@ -1,6 +1,6 @@
 // What Keelson's own packages share. They are versioned together, so this entry point is no part of the public API.
 export { defer, type Deferred } from './deferred.js';
-export { abortError, causesOf, isAbortOf, toError } from './errors.js';
+export { abortError } from './errors.js';
 export { checkOptions, option, type OptionRule } from './options.js';
 export { createLogLimit } from './log-limit.js';
 export { applyPolicy } from './policy.js';
@@ -10,3 +10,15 @@ export { PROGRESS_LOG_MS, standaloneScope, startTogether, type Launch } from './
 export { LazySignal } from './signals.js';
 export { RETRY_BACKOFF } from './supervisor.js';
 export { resolveTelemetry, trackComponent } from './telemetry.js';
+export {
+  causesOf,
+  describeError,
+  fieldOf,
+  innerErrorsOf,
+  isAbortOf,
+  isError,
+  messagesOf,
+  textOf,
+  toError,
+  truncate,
+} from './thrown.js';

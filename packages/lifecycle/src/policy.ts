@@ -1,4 +1,5 @@
-import { toError, type Failure } from './errors.js';
+import type { Failure } from './errors.js';
+import { describeError } from './thrown.js';
 
 /** `'fail'` stops everything, `'retry'` tries again with back-off for ever, and `'continue'` leaves it failed. */
 export type FailureAction = 'fail' | 'retry' | 'continue';
@@ -22,7 +23,7 @@ export function applyPolicy(policy: FailurePolicy, failure: FailedAttempt): Verd
     if (action === 'fail' || action === 'retry' || action === 'continue') return { component, error, action };
     throw new TypeError(`it returned ${String(action)}, not 'fail', 'retry' or 'continue'`);
   } catch (thrown) {
-    const message = `${error.message} (and onFailure failed too: ${toError(thrown).message})`;
+    const message = `${describeError(error)} (and onFailure failed too: ${describeError(thrown)})`;
     return { component, error: new Error(message, { cause: error }), action: 'fail' };
   }
 }

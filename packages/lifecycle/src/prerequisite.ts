@@ -1,6 +1,6 @@
-import { toError } from './errors.js';
 import { applyPolicy, type FailurePolicy, type Verdict } from './policy.js';
 import { linkSignals } from './signals.js';
+import { toError } from './thrown.js';
 
 /** A failed attempt of something that goes on trying. */
 export interface Setback {

@@ -48,6 +48,8 @@ export interface Leadership {
   readonly holder?: string;
   /** The number of this replica's term, while it leads. */
   readonly term?: number;
+  /** Whether the API server refuses this replica's writes once it has been deposed. */
+  readonly fenced?: boolean;
 }
 
 /** Where every package says what state it is in. `@keelson/status` turns that into probes and a page. */

@@ -10,6 +10,11 @@ export interface RunContext {
   readonly overrun: AbortSignal;
   /** The runnable counts as started only once it has called this. */
   readonly ready: () => void;
+  /**
+   * Says that it runs but is not doing its work, and why. With no argument, says that it has recovered. It is ignored before
+   * `ready()`, and once the runnable is stopping or has ended.
+   */
+  readonly degraded: (error?: Error) => void;
   readonly log: Logger;
 }
 

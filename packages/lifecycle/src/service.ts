@@ -1,12 +1,13 @@
 import { MAX_TIMER_MS } from './clock.js';
 import { defer } from './deferred.js';
-import { abortError, ComponentError, StartError, StopError, toError, type Failure } from './errors.js';
+import { abortError, ComponentError, StartError, StopError, type Failure } from './errors.js';
 import { checkOptions, option } from './options.js';
 import type { Verdict } from './policy.js';
 import type { Scope } from './scope.js';
 import { ShutdownBudget, type StopScope } from './shutdown.js';
 import { abortable, whenAborted } from './signals.js';
 import { resolveTelemetry, type Telemetry } from './telemetry.js';
+import { toError } from './thrown.js';
 
 export interface ServiceOptions {
   readonly name: string;

@@ -1,8 +1,9 @@
 import { defer } from './deferred.js';
 import type { Clock } from './clock.js';
-import { abortError, toError } from './errors.js';
+import { abortError } from './errors.js';
 import type { Scope } from './scope.js';
 import { onAbort } from './signals.js';
+import { toError } from './thrown.js';
 
 /** What a service's `stop` is given. Its `signal` aborts at the very end of the grace period. */
 export interface StopScope extends Scope {

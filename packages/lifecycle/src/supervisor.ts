@@ -1,7 +1,7 @@
 import { backoffDelay, type Backoff } from './backoff.js';
 import { pause } from './clock.js';
 import { defer } from './deferred.js';
-import { abortError, isAbortOf, toError } from './errors.js';
+import { abortError } from './errors.js';
 import { applyPolicy, type FailurePolicy, type Verdict } from './policy.js';
 import { awaitPrerequisites, type Prerequisite, type Setback } from './prerequisite.js';
 import { Readiness } from './readiness.js';
@@ -10,6 +10,7 @@ import type { Runnable, RunnableOptions } from './runnable.js';
 import type { Launch, Scope } from './scope.js';
 import { linkSignals, type LinkedSignal } from './signals.js';
 import { trackComponent, type Telemetry } from './telemetry.js';
+import { describeError, isAbortOf, toError } from './thrown.js';
 
 /** Short enough that whatever was missing is in use within five seconds of its arrival. */
 export const RETRY_BACKOFF: Backoff = { initialMs: 100, maxMs: 4_000, jitter: 0.25 };
@@ -122,6 +123,10 @@ export class Supervisor<Context> implements Prerequisite {
       this.#readiness.ready();
       run.markStarted();
     };
+    const degraded = (error?: Error) => {
+      if (signal.aborted || readyAt === undefined) return;
+      this.#reporter.set(error === undefined ? { state: 'running' } : { state: 'degraded', error: toError(error) });
+    };
     try {
       const unmet = await awaitPrerequisites(this.needs, signal, {
         component: this.name,
@@ -132,7 +137,8 @@ export class Supervisor<Context> implements Prerequisite {
       });
       if (unmet) return unmet;
       signal.throwIfAborted();
-      await this.#runnable.run({ ...run.context, signal, overrun, ready, log: log.child({ component: this.name }) });
+      const own = { signal, overrun, ready, degraded, log: log.child({ component: this.name }) };
+      await this.#runnable.run({ ...run.context, ...own });
       if (!signal.aborted && !this.#once) throw new Error('it returned before it was told to stop');
       ready();
       return undefined;
@@ -155,7 +161,8 @@ export class Supervisor<Context> implements Prerequisite {
     const { error } = verdict;
     this.#failed = verdict.action !== 'retry';
     this.#reporter.set({ state: this.#failed ? 'failed' : 'retrying', error });
-    if (this.#failed) this.#readiness.giveUp(new Error(`${this.name} has failed: ${error.message}`, { cause: error }));
+    if (this.#failed)
+      this.#readiness.giveUp(new Error(`${this.name} has failed: ${describeError(error)}`, { cause: error }));
     else {
       this.#readiness.reset();
       // A runnable has no start-up deadline, so a dependent that must not fail has nothing to be patient for.

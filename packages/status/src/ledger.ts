@@ -76,8 +76,14 @@ export function createLedger(name: string, identity: string, onChange: () => voi
       }
       onChange();
     },
-    leadership({ identity, leader, holder, term }) {
-      const next = { identity, leader, ...(holder !== undefined && { holder }), ...(term !== undefined && { term }) };
+    leadership({ identity, leader, holder, term, fenced }) {
+      const next = {
+        identity,
+        leader,
+        ...(holder !== undefined && { holder }),
+        ...(term !== undefined && { term }),
+        ...(fenced !== undefined && { fenced }),
+      };
       if (isDeepStrictEqual(next, leadership)) return;
       leadership = next;
       onChange();

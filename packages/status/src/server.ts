@@ -20,6 +20,11 @@ export interface StatusServerOptions {
   readonly status?: Status;
   /** Serves `/metrics`. */
   readonly metrics?: MetricsRegistry;
+  /**
+   * Who sees object names and error text. Other callers get each component's state and reason.
+   * @defaultValue 'loopback'
+   */
+  readonly details?: 'loopback' | 'everyone';
   /** `log` hears of requests that could not be answered; without it they are process warnings. */
   readonly telemetry?: Partial<Telemetry>;
 }
@@ -39,6 +44,7 @@ export function createStatusServer(options: StatusServerOptions): StatusServer {
     host: option.text,
     status: statusRule,
     metrics: withMethod('the result of createMetrics()', 'render'),
+    details: option.oneOf('loopback', 'everyone'),
     telemetry: option.object,
   });
   const { host, status, metrics } = options;

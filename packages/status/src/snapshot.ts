@@ -42,6 +42,8 @@ export interface StatusSnapshot extends Standing {
   readonly holder?: string;
   /** The number of this replica's term, while it leads. */
   readonly term?: number;
+  /** Whether the API server refuses this replica's writes once it has been deposed. */
+  readonly fenced?: boolean;
   readonly components: readonly ComponentSnapshot[];
   /** Those passed, oldest first: the ones of start-up, and the latest, up to 64 in all. */
   readonly checkpoints: readonly PassedCheckpoint[];

@@ -52,7 +52,10 @@ export function renderPage(findings: Findings): string {
 }
 
 /** Nothing for a service that holds no election. */
-function leader({ leader, term, holder, components }: StatusSnapshot): string | undefined {
-  if (leader) return term === undefined ? 'this replica' : `this replica, term ${term}`;
+function leader({ leader, term, holder, fenced, components }: StatusSnapshot): string | undefined {
+  if (leader) {
+    const fence = fenced !== undefined && (fenced ? 'fenced' : 'unfenced');
+    return ['this replica', term !== undefined && `term ${term}`, fence].filter(Boolean).join(', ');
+  }
   return holder || (components.some(({ state }) => state === 'standby') ? 'none known' : undefined);
 }
