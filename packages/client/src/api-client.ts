@@ -1,15 +1,18 @@
 import type { KubeConfig } from '@kubernetes/client-node';
 import { abortError, LazySignal } from '@keelson/lifecycle/internal';
-import { Call } from './call.js';
+import { read, type Channel } from './call.js';
 import type { Client, ClosableClient, DeriveOptions } from './client.js';
 import { listEach, watch, watchEach, type WatchEvent } from './collections.js';
+import type { Location } from './credentials/location.js';
 import { ExpiredError, InvalidReplyError, NotFoundError } from './errors.js';
 import { parse } from './json.js';
 import type { Draft, KubeObject, ObjectKey } from './object.js';
 import { Observers } from './observers.js';
 import type * as options from './request-options.js';
 import type { Resource } from './resource.js';
-import { apiPath, pathOf, type Target } from './target.js';
+import { withoutStringData } from './string-data.js';
+import { apiPath, describeTarget, pathOf, type Target } from './target.js';
+import { whyPartial } from './transformed.js';
 import { Pool } from './transport/pool.js';
 import { parseObject, sendWrite, type Payload, type Write, type WriteChannel, type WriteObserver } from './write.js';
 
@@ -23,6 +26,12 @@ export class ApiClient implements Client {
 
   constructor(channel: WriteChannel) {
     this.#channel = channel;
+  }
+
+  /** For the functions that only Keelson's own packages call, which are no methods so that users do not see them. */
+  static channelOf(client: Client): Channel {
+    if (#channel in client) return client.#channel;
+    throw new TypeError('the client must come from createClient, or be derived from one that does');
   }
 
   /** A client that owns its connections. */
@@ -93,7 +102,15 @@ export class ApiClient implements Client {
     return this.#writeObject('create', resource, object, given);
   }
 
-  update<T extends KubeObject>(resource: Resource<T>, object: Draft<T>, given: options.WriteOptions = {}) {
+  async update<T extends KubeObject>(resource: Resource<T>, object: Draft<T>, given: options.WriteOptions = {}) {
+    const partial = whyPartial(object);
+    if (partial) {
+      const { namespace, name } = (object as Draft<KubeObject>).metadata ?? {};
+      throw new TypeError(
+        `cannot ${describeTarget({ verb: 'update', resource, namespace, name })}: the object ${partial}, so an update ` +
+          'would erase the fields that it lacks: use patch, or update what client.get returns',
+      );
+    }
     return this.#writeObject('update', resource, object, given);
   }
 
@@ -102,7 +119,7 @@ export class ApiClient implements Client {
     return this.#write('patch', resource, key, { body, contentType: `application/${format}-patch+json` }, given);
   }
 
-  apply<T extends KubeObject>(resource: Resource<T>, object: Draft<T>, given: options.ApplyOptions = {}) {
+  async apply<T extends KubeObject>(resource: Resource<T>, object: Draft<T>, given: options.ApplyOptions = {}) {
     const { metadata } = object as Draft<KubeObject>;
     // The server refuses managed fields here, and counts each repeat of an empty list or map as a change.
     const applied = Object.entries(metadata ?? {}).filter(
@@ -110,7 +127,8 @@ export class ApiClient implements Client {
         field !== 'managedFields' && (typeof value !== 'object' || Object.keys(value ?? {}).length > 0),
     );
     const format = { contentType: 'application/apply-patch+yaml', force: given.force };
-    return this.#writeObject('patch', resource, { ...object, metadata: Object.fromEntries(applied) }, given, format);
+    const content = resource.group === '' && resource.kind === 'Secret' ? withoutStringData(object) : object;
+    return this.#writeObject('patch', resource, { ...content, metadata: Object.fromEntries(applied) }, given, format);
   }
 
   async delete(resource: Resource, { namespace, name }: ObjectKey, given: options.DeleteOptions = {}) {
@@ -135,9 +153,8 @@ export class ApiClient implements Client {
     return (await discover(apiPath(resource), 'resources')).some(({ name }) => name === resource.plural);
   }
 
-  async defaultNamespace({ signal }: { signal?: AbortSignal } = {}): Promise<string> {
-    const link = new LazySignal([...this.#channel.signals, signal]);
-    return (await this.#channel.credentials.current(link.signal).finally(() => link.unlink())).namespace;
+  async defaultNamespace(given?: { signal?: AbortSignal }): Promise<string> {
+    return (await locationOf(this, given)).namespace;
   }
 
   kubeConfig(): Promise<KubeConfig> {
@@ -167,26 +184,8 @@ export class ApiClient implements Client {
     return ApiClient.open(this.#channel);
   }
 
-  async #read<T>(
-    target: Target,
-    path: string,
-    given: options.RequestOptions,
-    decode: (bytes: Buffer) => T,
-  ): Promise<T> {
-    const call = new Call(this.#channel, {
-      target,
-      method: 'GET',
-      path,
-      signal: given.signal,
-      timeoutMs: given.timeoutMs,
-    });
-    try {
-      return decode(await call.bytes(await call.open()));
-    } catch (error) {
-      throw call.explain(error);
-    } finally {
-      call.end();
-    }
+  #read<T>(target: Target, path: string, { signal, timeoutMs }: options.RequestOptions, decode: (bytes: Buffer) => T) {
+    return read(this.#channel, { target, path, signal, timeoutMs }, decode);
   }
 
   #writeObject<T extends KubeObject>(
@@ -210,6 +209,14 @@ export class ApiClient implements Client {
     const write = { verb, resource, namespace, name, subresource: given.subresource };
     return sendWrite(this.#channel, write, payload, given) as Promise<T>;
   }
+}
+
+/** The client's default namespace, and whether the process's own pod gives it. */
+export async function locationOf(client: Client, { signal }: { signal?: AbortSignal } = {}): Promise<Location> {
+  const { credentials, signals } = ApiClient.channelOf(client);
+  const link = new LazySignal([...signals, signal]);
+  const { namespace, inPod } = await credentials.current(link.signal).finally(() => link.unlink());
+  return { namespace, inPod };
 }
 
 async function unlessMissing<T>(request: Promise<T>): Promise<T | undefined> {

@@ -206,6 +206,22 @@ export class Call {
   }
 }
 
+/** A GET whose reply is read whole. */
+export async function read<T>(
+  channel: Channel,
+  { target, path, signal, timeoutMs }: Pick<Request, 'target' | 'path' | 'signal' | 'timeoutMs'>,
+  decode: (bytes: Buffer) => T,
+): Promise<T> {
+  const call = new Call(channel, { target, method: 'GET', path, signal, timeoutMs });
+  try {
+    return decode(await call.bytes(await call.open()));
+  } catch (error) {
+    throw call.explain(error);
+  } finally {
+    call.end();
+  }
+}
+
 function isTlsFailure(error: unknown): boolean {
   return /CERT|SSL|TLS|SIGNATURE/.test((error as NodeJS.ErrnoException | undefined)?.code ?? '');
 }

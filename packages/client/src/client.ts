@@ -57,7 +57,7 @@ export interface Client {
   ): Promise<void>;
 
   create<T extends KubeObject>(resource: Resource<T>, object: NoInfer<Draft<T>>, options?: WriteOptions): Promise<T>;
-  /** Replaces the whole object, conditional on its `resourceVersion` if it has one. */
+  /** Replaces the whole object, conditional on its `resourceVersion` if it has one. Refuses a transformed object. */
   update<T extends KubeObject>(resource: Resource<T>, object: NoInfer<Draft<T>>, options?: WriteOptions): Promise<T>;
   /** An object is sent as a merge patch, and an array as a JSON Patch. */
   patch<T extends KubeObject>(
@@ -73,7 +73,7 @@ export interface Client {
 
   /** Whether discovery lists this version of the kind. */
   serves(resource: Resource, options?: RequestOptions): Promise<boolean>;
-  /** The namespace of the pod or of the kubeconfig's context, otherwise `default`. */
+  /** The namespace of the kubeconfig's context, otherwise of the pod, otherwise `default`. */
   defaultNamespace(options?: { readonly signal?: AbortSignal }): Promise<string>;
   /** The same server and identity, for client-node's exec, logs and port-forward. */
   kubeConfig(): Promise<KubeConfig>;

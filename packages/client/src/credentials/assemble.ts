@@ -3,6 +3,7 @@ import type { Expiring } from './cached.js';
 import { readAuthority, readKeyPair } from './certificates.js';
 import type { Credentials, CredentialSource, TlsSettings } from './credentials.js';
 import { impersonationHeaders } from './headers.js';
+import type { Location } from './location.js';
 import { createLogin } from './login.js';
 import type { LoginSettings } from './login.js';
 import type { Profile } from './profile.js';
@@ -12,8 +13,8 @@ import { rotating } from './rotating.js';
 export type Assembler = Pick<CredentialSource, 'fresh' | 'current' | 'invalidate'>;
 
 /** Puts credentials together from three parts that expire apart: the CA, the client certificate and the login. */
-export function createAssembler(profile: Profile, settings: LoginSettings): Assembler {
-  const { origin, namespace, cluster, user } = profile;
+export function createAssembler(profile: Profile, location: Location, settings: LoginSettings): Assembler {
+  const { origin, cluster, user } = profile;
   const proxy = chooseProxy(profile, settings.env);
   const impersonation = impersonationHeaders(user.impersonate, origin);
   const authority = rotating(async () => cluster.ca && readAuthority(cluster.ca, origin));
@@ -45,7 +46,7 @@ export function createAssembler(profile: Profile, settings: LoginSettings): Asse
       };
       latest = {
         server: cluster.server,
-        namespace,
+        ...location,
         proxy,
         tls: latest && isDeepStrictEqual(latest.tls, tls) ? latest.tls : tls,
         headers: { ...proof.value.headers, ...impersonation },

@@ -1,11 +1,10 @@
 import type { KubeConfig } from '@kubernetes/client-node';
+import type { Location } from './location.js';
 
 /** Everything that one request needs in order to reach the server as the right user. */
-export interface Credentials {
+export interface Credentials extends Location {
   /** May carry a path prefix, which every request keeps. */
   readonly server: URL;
-  /** The namespace of the pod or of the kubeconfig's context, otherwise `default`. */
-  readonly namespace: string;
   /** The same object for as long as its contents stay the same: a new one makes the client open new connections. */
   readonly tls: TlsSettings;
   /** From `proxy-url`, or from `HTTPS_PROXY` and `NO_PROXY`. */

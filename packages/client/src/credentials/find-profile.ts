@@ -7,7 +7,7 @@ import { readKubeconfig } from './kubeconfig-files.js';
 import { profileFromKubeconfig } from './kubeconfig-profile.js';
 import { parseServer } from './profile.js';
 import type { Profile } from './profile.js';
-import { quotePath, readText, UnreadableFileError } from './read-file.js';
+import { quotePath } from './read-file.js';
 
 export async function profileFromPath(path: string): Promise<Profile> {
   const config = await readKubeconfig([path]);
@@ -31,7 +31,6 @@ export async function findProfile(env: NodeJS.ProcessEnv, serviceAccountDirector
     const origin = 'in-cluster configuration';
     return {
       origin,
-      namespace: env.POD_NAMESPACE || (await readNamespace(join(serviceAccountDirectory, 'namespace'))),
       cluster: {
         server: parseServer(`https://${isIPv6(host) ? `[${host}]` : host}:${port}`, origin),
         ca: { file: join(serviceAccountDirectory, 'ca.crt') },
@@ -49,13 +48,4 @@ export async function findProfile(env: NodeJS.ProcessEnv, serviceAccountDirector
       ? `the pod has no token at "${tokenFile}" (is automountServiceAccountToken off?)`
       : 'this is not a pod (KUBERNETES_SERVICE_HOST or KUBERNETES_SERVICE_PORT is not set)';
   throw new ConfigError(`no cluster to connect to: KUBECONFIG is not set, ${pod}, and "${homeFile}" does not exist`);
-}
-
-async function readNamespace(file: string): Promise<string> {
-  try {
-    return (await readText(file)).trim() || 'default';
-  } catch (error) {
-    if (error instanceof UnreadableFileError && error.missing) return 'default';
-    throw new ConfigError(`in-cluster configuration: ${(error as Error).message}`);
-  }
 }

@@ -53,7 +53,7 @@ export function profileFromKubeConfig(config: KubeConfigLike): Profile {
   };
   return {
     origin,
-    namespace: context.namespace?.trim() || 'default',
+    namespace: context.namespace?.trim() || undefined,
     cluster: {
       server,
       ca: secure ? readPem(cluster, 'ca') : undefined,

@@ -20,7 +20,7 @@ export function profileFromKubeconfig({ origin, currentContext, entries }: Kubec
   }
 
   const context = find('context', currentContext, '"current-context" is not set').fields;
-  const namespace = context.string('namespace') ?? 'default';
+  const namespace = context.string('namespace');
   const cluster = readCluster(find('cluster', context.string('cluster'), 'the current context names no cluster'));
   const profile = { origin: context.origin, namespace, cluster };
 

@@ -5,7 +5,8 @@ import { ConfigError } from './errors.js';
 export interface Profile {
   /** Opens every error message, as in `kubeconfig "/etc/admin.conf", user "admin"`. */
   readonly origin: string;
-  readonly namespace: string;
+  /** Only if a context names one. */
+  readonly namespace?: string;
   readonly cluster: ClusterProfile;
   readonly user: UserProfile;
 }

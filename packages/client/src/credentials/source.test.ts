@@ -85,6 +85,26 @@ describe('finding the cluster', () => {
 });
 
 describe('in a pod', () => {
+  it("takes the pod's namespace unless a context names another, and knows whose it is", async () => {
+    const { create, write } = setUp();
+    const naming = (namespace) => {
+      const config = kubeconfigOf(cluster, user);
+      config.contexts[0].context.namespace = namespace;
+      return { KUBECONFIG: write(`config-${namespace}`, config) };
+    };
+    for (const [env, namespace, inPod] of [
+      [pod, 'shop', true],
+      [{ ...pod, POD_NAMESPACE: 'told' }, 'told', true],
+      [{ ...pod, ...naming(undefined) }, 'shop', true],
+      [{ ...pod, ...naming('shop') }, 'shop', true],
+      [{ ...pod, ...naming('default') }, 'default', false],
+      [naming('shop'), 'shop', false],
+      [{ POD_NAMESPACE: 'told', ...naming(undefined) }, 'default', false],
+    ]) {
+      expect(await create(env).current(never)).toMatchObject({ namespace, inPod });
+    }
+  });
+
   it('loads no YAML parser', async () => {
     vi.doMock('yaml', () => Promise.reject(new Error('yaml was imported')));
     onTestFinished(() => void vi.doUnmock('yaml'));

@@ -6,6 +6,7 @@ import type { Credentials, CredentialSource } from './credentials.js';
 import { findProfile, profileFromPath } from './find-profile.js';
 import { isKubeConfigLike, profileFromKubeConfig } from './kube-config-like.js';
 import type { KubeConfigLike } from './kube-config-like.js';
+import { locate } from './location.js';
 import type { Profile } from './profile.js';
 import { toKubeConfig } from './to-kube-config.js';
 
@@ -50,7 +51,9 @@ export function createCredentialSource(options: CredentialSourceOptions = {}): C
   }
 
   const loaded = new Cached(async () => {
-    assembler = createAssembler(await loadProfile(), { env, timeoutMs: execTimeoutMs, closed: closing.signal });
+    const profile = await loadProfile();
+    const location = await locate(profile, env, serviceAccountDirectory);
+    assembler = createAssembler(profile, location, { env, timeoutMs: execTimeoutMs, closed: closing.signal });
     return forever(assembler);
   });
 

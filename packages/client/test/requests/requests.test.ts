@@ -2,6 +2,8 @@
 import './verbs.js';
 import './input.js';
 import './faults.js';
+import './safe-writes.js';
+import './schemas.js';
 import { useControlPlane } from './setup.js';
 
 useControlPlane();
