@@ -17,6 +17,8 @@ export interface Tenure extends AsyncDisposable {
   readonly wonAt?: number;
   /** What the previous leader passed to `release`. */
   readonly hint?: unknown;
+  /** Throws once the term has ended, or is past its deadline. `client.derive({ guard })` puts any client under it. */
+  readonly guard: () => void;
   /** Ends the term, and goes on renewing the Lease: nobody else can start while the work winds down. */
   end(): void;
   /** Ends the term and frees the Lease, unless it was lost. Call it either way, once the work has settled. It never rejects. */
@@ -31,4 +33,6 @@ export interface Elector {
   campaign(signal: AbortSignal): Promise<Tenure>;
   /** The rights that it needs on the Lease. The fence needs more, which depend on the account that it runs as. */
   access(): Access[];
+  /** Rejects, and names them, if it lacks rights without which it cannot lead. It waits an outage out. */
+  checkAccess(signal: AbortSignal): Promise<void>;
 }

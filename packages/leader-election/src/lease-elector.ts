@@ -1,6 +1,7 @@
-import { Lease, type Access, type Client } from '@keelson/client';
+import { isOutage, type Access, type Client } from '@keelson/client';
 import { backoffDelay, linkSignals, onAbort, pause, type ComponentReporter, type Telemetry } from '@keelson/lifecycle';
 import { resolveTelemetry, RETRY_BACKOFF, toError, trackComponent } from '@keelson/lifecycle/internal';
+import { checkLeaseAccess, leaseAccess } from './access.js';
 import { acquire } from './acquire.js';
 import { ALREADY_CAMPAIGNING, type Elector, type Tenure } from './elector.js';
 import { prepareFence } from './fence.js';
@@ -42,12 +43,24 @@ class LeaseElector implements Elector {
   }
 
   access(): Access[] {
-    const { name, namespace } = this.#options;
-    const where = { resource: Lease, namespaces: namespace ? [namespace] : ('own' as const) };
-    return [
-      { ...where, verbs: ['create'] },
-      { ...where, verbs: ['get', 'update', 'watch'], names: [name] },
-    ];
+    return leaseAccess(this.#options);
+  }
+
+  async checkAccess(signal: AbortSignal): Promise<void> {
+    const { client, name, namespace } = this.#options;
+    for (;;) {
+      try {
+        return await checkLeaseAccess(
+          client,
+          { name, namespace },
+          { signal, timeoutMs: this.#timings.requestTimeoutMs },
+        );
+      } catch (thrown) {
+        if (!isOutage(thrown)) throw thrown;
+        this.#cannotCampaign(toError(thrown));
+        await pause(this.#timings.retryPeriodMs, signal, this.#telemetry.clock);
+      }
+    }
   }
 
   async campaign(signal: AbortSignal): Promise<Tenure> {

@@ -28,6 +28,7 @@ export function createSoleElector(options: SoleElectorOptions): Elector {
   return {
     identity,
     access: () => [],
+    checkAccess: async () => {},
     async campaign(signal) {
       if (busy) throw new Error(ALREADY_CAMPAIGNING);
       busy = true;
@@ -48,7 +49,8 @@ export function createSoleElector(options: SoleElectorOptions): Elector {
       };
       standing.lead(mandate.term);
       const abandon = () => void release();
-      return { term: mandate.term, wonAt, end, abandon, release, [Symbol.asyncDispose]: () => release() };
+      const { term, guard } = mandate;
+      return { term, guard, wonAt, end, abandon, release, [Symbol.asyncDispose]: () => release() };
     },
   };
 }

@@ -40,7 +40,7 @@ export async function beginTenure(campaign: Campaign, win: Win, signal: AbortSig
   const { clock, log } = campaign.telemetry;
   const number = transitionsOf(win.lease);
   const mandate = new Mandate(number, campaign.client, clock, fence?.(number));
-  const { term } = mandate;
+  const { term, guard } = mandate;
   const renewing = linkSignals(over.signal);
   let fenceFault: Error | undefined;
   const show = () => {
@@ -92,5 +92,14 @@ export async function beginTenure(campaign: Campaign, win: Win, signal: AbortSig
   show();
   campaign.standing.lead(term);
   const { hint } = win;
-  return { term, wonAt: clock.now(), hint, end, abandon, release: releaseOnce, [Symbol.asyncDispose]: releaseOnce };
+  return {
+    term,
+    guard,
+    wonAt: clock.now(),
+    hint,
+    end,
+    abandon,
+    release: releaseOnce,
+    [Symbol.asyncDispose]: releaseOnce,
+  };
 }

@@ -45,20 +45,21 @@ export class Mandate {
   constructor(number: number, client: Client, clock: Clock, writeHeaders?: DeriveOptions['writeHeaders']) {
     const { signal } = this.#ended;
     this.#clock = clock;
-    const guard = () => {
-      // A process that was paused or blocked may get here before any timer has fired.
-      this.checkDeadline();
-      signal.throwIfAborted();
-    };
     this.term = {
       number,
       signal,
-      client: client.derive({ signal, guard, writeHeaders }),
+      client: client.derive({ signal, guard: this.guard, writeHeaders }),
       get reason() {
         return (signal.reason as TermEndedError | undefined)?.reason;
       },
     };
   }
+
+  readonly guard = (): void => {
+    // A process that was paused or blocked may get here before any timer has fired.
+    this.checkDeadline();
+    this.#ended.signal.throwIfAborted();
+  };
 
   /** A term that is past its deadline stays ended, whatever good news comes late. */
   extend(deadline: number): void {

@@ -1,6 +1,7 @@
 import type { Access, FinalizerDeclaration, KubeObject, Resource } from '@keelson/client';
 import { createController, type ControllerOptions } from '@keelson/controller';
 import type { HookOptions } from '@keelson/hooks';
+import { leaseAccess } from '@keelson/leader-election';
 import { createService, type Prerequisite, type Runnable, type RunnableOptions } from '@keelson/lifecycle';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
 import type { Checkpoints, ReplicaContext } from './checkpoints.js';
@@ -17,7 +18,7 @@ const runOnRule = option.oneOf('every-replica', 'leader');
 /** Opens no socket, timer or file until `start()` or `run()`. */
 export function createManager(options: ManagerOptions): Manager {
   checkManagerOptions(options);
-  const parts = createParts(options);
+  const parts = createParts(options, () => access);
   const { name, client, cache, hooks, status, recorder, webhooks, telemetry, shutdownGraceMs } = parts;
   const { onStartFailures } = options;
   const sequence = createSequence(parts, (): Promise<void> => service.start());
@@ -80,7 +81,7 @@ export function createManager(options: ManagerOptions): Manager {
 
   return {
     ...service,
-    client,
+    client: client.derive({ guard: () => parts.guards.forEach((guard) => guard()) }),
     cache: { informer: cache.informer },
     hooks: {
       on: (at, hook, handler, given) => hooks.on(at, hook, handler, checkHook(at, hook, given)),
@@ -117,7 +118,7 @@ function portsOf({ probeServer, metricsServer, webhooks }: Parts, options: Manag
 }
 
 function declarationsOf(parts: Parts, options: ManagerOptions, access: readonly Access[]) {
-  const { name, election, webhooks, shutdownGraceMs } = parts;
+  const { name, lease, webhooks, shutdownGraceMs } = parts;
   const ports = portsOf(parts, options);
   const certificateDirectory = options.webhooks?.certificates?.directory;
   const webhookAccess = ports.webhooks === undefined ? [] : webhooks.access();
@@ -127,10 +128,10 @@ function declarationsOf(parts: Parts, options: ManagerOptions, access: readonly 
       ...parts.cache.access(),
       ...access,
       ...parts.recorder.access(),
-      ...parts.elector.access(),
+      ...(lease ? leaseAccess(lease) : []),
       ...webhookAccess,
     ],
-    leaderElection: election && { name, namespace: election.namespace, fence: election.fence ?? false },
+    leaderElection: lease,
     probesPort: ports.probes,
     metricsPort: ports.metrics,
     webhooks:

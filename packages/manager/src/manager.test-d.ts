@@ -23,8 +23,7 @@ await using manager = createManager({
 createManager({ name: 'numbering', shutdownGraceMs: '25s' });
 // @ts-expect-error There is no such policy.
 createManager({ name: 'numbering', onFailure: 'ignore' });
-// @ts-expect-error The Lease has the manager's name.
-createManager({ name: 'numbering', leaderElection: { name: 'lock' } });
+createManager({ name: 'numbering', leaderElection: { name: 'lock' }, probes: { port: 0, details: 'everyone' } });
 expectTypeOf([manager.start(), manager.stop(), manager.run(), manager.done]).toEqualTypeOf<Promise<void>[]>();
 expectTypeOf<StartError['failures'][number]>().toEqualTypeOf<{ readonly component: string; readonly error: Error }>();
 expectTypeOf(manager.status.snapshot().leader).toBeBoolean();
@@ -66,7 +65,9 @@ manager.add(
     name: 'exporter',
     once: true,
     async run(context) {
-      expectTypeOf<keyof typeof context>().toEqualTypeOf<'signal' | 'overrun' | 'ready' | 'log' | 'client'>();
+      expectTypeOf<keyof typeof context>().toEqualTypeOf<
+        'signal' | 'overrun' | 'ready' | 'degraded' | 'log' | 'client'
+      >();
       context.ready();
     },
   },

@@ -16,7 +16,7 @@ interface Critical {
 }
 
 export interface Manager extends Service {
-  /** The client that no term guards. Its writes, like a term's, show in the cache at once. */
+  /** Its writes show in the cache at once. It refuses them from the end of a term until that term's work has settled. */
   readonly client: Client;
   readonly cache: Informers;
   readonly hooks: HookRegistry<Checkpoints>;

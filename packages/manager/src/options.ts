@@ -2,6 +2,7 @@ import type { ClientOptions } from '@keelson/client';
 import type { ElectionOptions } from '@keelson/leader-election';
 import type { FailurePolicy, Logger, ServiceOptions } from '@keelson/lifecycle';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
+import type { StatusServerOptions } from '@keelson/status';
 import type { WebhookServerOptions } from '@keelson/webhook';
 
 export interface Address {
@@ -12,19 +13,21 @@ export interface Address {
 }
 
 export interface LeaderElectionOptions extends ElectionOptions {
+  /** The Lease's. @defaultValue the manager's name */
+  readonly name?: string;
   /** Whether losing the Lease leads to another campaign, or stops the manager with an error. @defaultValue 'campaign' */
   readonly onLoss?: 'campaign' | 'stop';
 }
 
 export interface ManagerOptions {
-  /** Names the Lease, the field managers and the generated manifests. */
+  /** Names the field managers, the generated manifests and, by default, the Lease. */
   readonly name: string;
   /** A path, or a client-node `KubeConfig`. @defaultValue `KUBECONFIG`, then the pod's own account, then the home file */
   readonly kubeconfig?: ClientOptions['kubeconfig'];
-  /** @defaultValue false */
+  /** @defaultValue on in a pod, unless `kubeconfig` is given */
   readonly leaderElection?: boolean | LeaderElectionOptions;
   /** Serves `/healthz`, `/readyz` and `/statusz`. @defaultValue off */
-  readonly probes?: Address;
+  readonly probes?: Address & Pick<StatusServerOptions, 'details'>;
   /** Serves `/metrics`. @defaultValue off */
   readonly metrics?: Address;
   /** The server runs only if a route is declared. @defaultValue port 9443, with self-managed certificates */
@@ -61,14 +64,16 @@ export function checkManagerOptions(options: ManagerOptions): void {
       methods.every((name) => name in Object(value)),
     ),
   });
-  for (const server of ['probes', 'metrics'] as const) {
-    if (options[server])
-      checkOptions(server, options[server], { port: option.required(option.port), host: option.text });
-  }
+  const address = { port: option.required(option.port), host: option.text };
+  if (options.probes) checkOptions('probes', options.probes, { ...address, details: option.any });
+  if (options.metrics) checkOptions('metrics', options.metrics, address);
   const { onLoss } = Object(options.leaderElection) as LeaderElectionOptions;
-  for (const part of ['leaderElection', 'webhooks'] as const) {
+  for (const [part, own] of [
+    ['leaderElection', 'access'],
+    ['webhooks', 'name'],
+  ] as const) {
     // These parts check their own options, but would never see the ones that the manager sets.
-    const taken = ['name', 'client', 'telemetry'].find((key) => key in Object(options[part]));
+    const taken = [own, 'client', 'telemetry'].find((key) => key in Object(options[part]));
     if (taken) throw new TypeError(`${part}: unknown option "${taken}" (it uses the manager's)`);
   }
   checkOptions('leaderElection', { onLoss }, { onLoss: option.oneOf('campaign', 'stop') });

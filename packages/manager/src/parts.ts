@@ -1,5 +1,6 @@
 import { createCache } from '@keelson/cache';
-import { createClient } from '@keelson/client';
+import { createClient, type Access } from '@keelson/client';
+import { runsInPod } from '@keelson/client/internal';
 import { createEventRecorder } from '@keelson/controller';
 import { createHooks } from '@keelson/hooks';
 import { createElector, createSoleElector } from '@keelson/leader-election';
@@ -13,7 +14,7 @@ import type { LeaderElectionOptions, ManagerOptions } from './options.js';
 export type Parts = ReturnType<typeof createParts>;
 
 /** Everything that a manager is made of, wired together and not yet started. */
-export function createParts(options: ManagerOptions) {
+export function createParts(options: ManagerOptions, access: () => readonly Access[]) {
   const { name, kubeconfig, probes, onFailure, shutdownGraceMs = 25_000, shutdownDelayMs = 5_000 } = options;
   const log = options.logger ?? createLogger({ name });
   const status = createStatus({ name, telemetry: { log } });
@@ -21,12 +22,17 @@ export function createParts(options: ManagerOptions) {
   const telemetry = resolveTelemetry({ log, metrics, status: status.reporter });
   const client = createClient({ name, kubeconfig, telemetry });
 
-  const election = options.leaderElection ? (Object(options.leaderElection) as LeaderElectionOptions) : undefined;
-  const { onLoss, ...electionOptions } = election ?? {};
+  // A program that names its own cluster, as a test does, acts alike on a laptop and in a CI pod.
+  const { leaderElection = runsInPod() && kubeconfig === undefined } = options;
+  const { onLoss, name: leaseName = name, ...electionOptions } = Object(leaderElection) as LeaderElectionOptions;
+  const { namespace, fence = true } = electionOptions;
   const sharePort = probes?.port && probes.port === options.metrics?.port && probes.host === options.metrics.host;
   return {
     name,
-    election,
+    election: leaderElection !== false,
+    electsByDefault: leaderElection && options.leaderElection === undefined,
+    /** What it contends for once deployed. Manifests are generated outside a pod, where it may not elect. */
+    lease: options.leaderElection === false ? undefined : { name: leaseName, namespace, fence },
     stopsOnLoss: onLoss === 'stop',
     shutdownGraceMs,
     shutdownDelayMs,
@@ -34,12 +40,14 @@ export function createParts(options: ManagerOptions) {
     status,
     metrics,
     client,
+    /** Each keeps writes of `manager.client` back, by throwing. */
+    guards: new Set<() => void>(),
     cache: createCache({ client, onFailure, syncTimeoutMs: options.cacheSyncTimeoutMs, telemetry }),
     hooks: createHooks<Checkpoints>({ checkpoints: CHECKPOINTS, onFailure, telemetry }),
     recorder: createEventRecorder({ client, name, telemetry }),
     webhooks: createWebhookServer({ ...options.webhooks, name, client, telemetry }),
-    elector: election
-      ? createElector({ ...electionOptions, client, name, telemetry })
+    elector: leaderElection
+      ? createElector({ ...electionOptions, client, name: leaseName, access, telemetry })
       : createSoleElector({ client, name, telemetry }),
     probeServer:
       probes && createStatusServer({ ...probes, status, metrics: sharePort ? metrics : undefined, telemetry }),

@@ -27,6 +27,8 @@ export function createSequence(parts: Parts, started: () => Promise<void>): Pick
 
       await hooks.run('beforeCacheSync', context, scope);
       await cache.start(scope);
+      if (parts.electsByDefault)
+        await step(scope, 'leader-election', parts.elector.checkAccess(scope.signal).catch(explainDefault));
       await hooks.run('afterCacheSync', context, scope);
       webhooks.open();
       admitting = hasWebhooks;
@@ -77,6 +79,11 @@ async function step(scope: Scope, component: string, work: Promise<unknown> | un
     if (!scope.signal.aborted) scope.report({ component, error: toError(thrown), action: 'fail' });
   });
   scope.signal.throwIfAborted();
+}
+
+function explainDefault(cause: Error): never {
+  const fix = 'generate and apply the manifests again, or set leaderElection: false if two replicas may work at once';
+  throw new Error(`a manager in a pod elects a leader, but ${cause.message}: ${fix}`, { cause });
 }
 
 /** A plugin or token file that fails now may work later, and whatever needs it will say so. */

@@ -27,8 +27,10 @@ export async function serveTerms(parts: Parts, scope: TermsScope): Promise<void>
 }
 
 async function serveTerm(parts: Parts, tenure: Tenure, scope: TermsScope): Promise<Verdict | undefined> {
-  const { client, cache, hooks, leaderWork } = parts;
+  const { client, cache, hooks, leaderWork, guards } = parts;
   const { term } = tenure;
+  // Leader work may write through `manager.client`, and nothing tells those writes from others.
+  guards.add(tenure.guard);
   const ending = linkSignals(term.signal, scope.drain);
   const undos = [onAbort(scope.overrun, tenure.abandon), watchForWedge(parts, term.signal, ending.signal, scope)];
 
@@ -43,6 +45,7 @@ async function serveTerm(parts: Parts, tenure: Tenure, scope: TermsScope): Promi
 
   ending.abort();
   await leaderWork.stop();
+  guards.delete(tenure.guard);
   tenure.end();
   // Work that overran the stop may settle after this checkpoint has been closed.
   await hooks
