@@ -32,6 +32,11 @@ export interface Cache extends Informers, AsyncDisposable {
    * committed. Resolves with a verdict if one could not in time: the term should then be given up.
    */
   beginTerm(inheritance: Inheritance, scope?: Scope): Promise<Verdict | undefined>;
+  /**
+   * Runs code that builds state from the cache, as a hook does. If it reads an informer that has not caught up in this term,
+   * or from which a transform or an indexer has left an object out, the read throws and the result rejects.
+   */
+  readStrictly<T>(build: () => T): Promise<Awaited<T>>;
   /** Stops the leader's informers. Call it when no more is written; resolves with a hint, as JSON, for the next leader. */
   endTerm(signal?: AbortSignal): Promise<unknown>;
   stop(): Promise<void>;

@@ -8,6 +8,7 @@ import { Entry } from './entry.js';
 import { composeHint, readHint } from './hints.js';
 import type { Informer } from './informer.js';
 import { SharedInformer, type CatchUp } from './shared-informer.js';
+import { StrictReads } from './strict-reads.js';
 import type { User } from './users.js';
 import { WriteLedger } from './writes.js';
 
@@ -39,6 +40,7 @@ export function createCache(options: CacheOptions): Cache {
   const telemetry = resolveTelemetry(options.telemetry);
   const settings = { client, syncTimeoutMs, watchDurationMs, pageSize, telemetry };
   const ledger = new WriteLedger(() => entries.map(({ shared }) => shared));
+  const strict = new StrictReads();
   const released = new Set<Promise<void>>();
   const stopped = linkSignals();
   let entries: Entry[] = [];
@@ -47,11 +49,11 @@ export function createCache(options: CacheOptions): Cache {
   // From now, since a write that is sent before the start can land after the first list.
   onAbort(stopped.signal, client.observeWrites(ledger.observe));
 
-  function create(definition: Definition, critical: boolean | undefined): Entry {
+  function create(definition: Definition): Entry {
     const plain = `informer:${resourceName(definition.resource)}`;
     let name = plain;
     for (let count = 2; entries.some(({ shared }) => shared.name === name); count++) name = `${plain}:${count}`;
-    const entry = new Entry(new SharedInformer(name, definition, critical, settings));
+    const entry = new Entry(new SharedInformer(name, definition, settings), strict);
     entries = [...entries, entry];
     return entry;
   }
@@ -74,20 +76,29 @@ export function createCache(options: CacheOptions): Cache {
     const definition = define(resource, given);
     if (stopped.signal.aborted)
       throw new Error(`cannot add an informer of ${resourceName(resource)}: the cache has stopped`);
-    const { signal, usedBy: component, onFailure: policy = onFailure, runOn } = given;
-    const entry =
-      entries.find(({ shared }) => isSameDefinition(shared.definition, definition)) ??
-      create(definition, given.critical);
+    const { signal, usedBy: component, runOn } = given;
+    const existing = entries.find(({ shared }) => isSameDefinition(shared.definition, definition));
+    const entry = existing ?? create(definition);
+    if (given.critical) entry.shared.makeCritical();
+    entry.shared.intake.keepFieldsOf(given.fieldManagers ?? []);
+
+    const isLookUp = running && existing && !component;
+    const policy = given.onFailure ?? (isLookUp ? undefined : onFailure);
     const user: User & { lasting: boolean } = { component, policy, leaderOnly: runOn === 'leader', lasting: !signal };
     // Looking an informer up again, on each reconcile say, is no new use.
-    const isRepeat = (other: Partial<typeof user>) =>
-      other.lasting && other.component === component && other.policy === policy && other.leaderOnly === user.leaderOnly;
-    if (entry.users.some(isRepeat)) return entry.view;
+    const isRepeat = entry.users.some(
+      (other: Partial<typeof user>) =>
+        other.lasting &&
+        other.component === component &&
+        other.policy === policy &&
+        other.leaderOnly === user.leaderOnly,
+    );
+    if (isRepeat && !entry.failed) return entry.view;
 
-    entry.users = [...entry.users, user];
+    if (!isRepeat) entry.users = [...entry.users, user];
     entry.failed = false;
     adjust(entry);
-    if (signal) {
+    if (signal && !isRepeat) {
       const use = linkSignals(signal, stopped.signal);
       onAbort(use.signal, () => {
         if (stopped.signal.aborted) return;
@@ -157,6 +168,7 @@ export function createCache(options: CacheOptions): Cache {
     informer: informer as Informers['informer'],
     start,
     beginTerm,
+    readStrictly: (build) => strict.run(build),
     endTerm,
     stop,
     access,

@@ -7,7 +7,6 @@ import { fieldMatcher, labelMatcher } from './selectors.js';
 
 /** What an informer holds. Declarations with the same definition share one informer. */
 export interface Definition extends IntakeOptions {
-  readonly resource: Resource;
   readonly namespaces: readonly string[] | undefined;
   /** One for each partition. */
   readonly selections: readonly Selection[];
@@ -39,6 +38,7 @@ export function define(resource: Resource, options: DeclaredOptions): Definition
     critical: option.boolean,
     signal: option.rule('an AbortSignal', (value) => value instanceof AbortSignal),
     usedBy: option.text,
+    fieldManagers: option.array,
   });
   if (options.namespaces && resource.scope === 'Cluster') {
     throw new TypeError(`${owner}: namespaces cannot be given, as ${resource.kind} is cluster-scoped`);

@@ -2,6 +2,7 @@ import type { Scope, Setback, Verdict } from '@keelson/lifecycle';
 import { defer, type Launch } from '@keelson/lifecycle/internal';
 import { InformerView } from './informer-view.js';
 import type { CatchUp, SharedInformer } from './shared-informer.js';
+import type { StrictReads } from './strict-reads.js';
 import { judgeSetback, type User } from './users.js';
 
 /** An informer with its users, whose policies decide how long it is waited for and what its failure means. */
@@ -9,16 +10,16 @@ export class Entry {
   readonly shared: SharedInformer;
   readonly view: InformerView;
   users: readonly User[] = [];
-  /** It gave up, and stays failed unless a new user wants it. */
+  /** It gave up, and stays failed until it is declared again. */
   failed = false;
   /** Whether it holds everything that the current term inherited. */
   caughtUp = false;
   /** Resolves when a checkpoint need wait for its sync no longer. */
   #started = defer();
 
-  constructor(shared: SharedInformer) {
+  constructor(shared: SharedInformer, strict: StrictReads) {
     this.shared = shared;
-    this.view = new InformerView(shared, () => this.leaderOnly);
+    this.view = new InformerView(shared, strict, () => this.leaderOnly);
   }
 
   get leaderOnly(): boolean {

@@ -1,4 +1,5 @@
 export { createCache, type CacheOptions } from './create-cache.js';
+export { CacheBehindError, InvalidObjectError } from './errors.js';
 export type { Cache, Informers, Inheritance } from './cache.js';
 export type {
   Index,

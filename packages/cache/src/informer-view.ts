@@ -1,20 +1,28 @@
-import type { Frozen, KubeObject, LabelSelector, ObjectKey } from '@keelson/client';
-import { scopedKey } from '@keelson/client/internal';
+import type { Frozen, KubeObject, LabelSelector, ManagedFieldsEntry, ObjectKey } from '@keelson/client';
+import { formatKey, scopedKey, withoutSecrets } from '@keelson/client/internal';
 import type { Setback } from '@keelson/lifecycle';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
+import { CacheBehindError, InvalidObjectError } from './errors.js';
 import type { Index, Indexer, Informer, InformerHandler, Subscription } from './informer.js';
+import { isShown } from './omitted.js';
 import { labelMatcher } from './selectors.js';
 import type { SharedInformer } from './shared-informer.js';
+import type { StrictReads } from './strict-reads.js';
 import type { IndexValues } from './table.js';
+
+/** The index value of an object that the indexer threw on. */
+const THREW = Symbol('the indexer threw');
 
 /** What users hold of an informer: its reads and subscriptions, and none of its controls. */
 export class InformerView implements Informer {
   readonly name: string;
   readonly #shared: SharedInformer;
+  readonly #strict: StrictReads;
   readonly #isLeaderOnly: () => boolean;
   readonly #indexNames = new Set<string>();
 
-  constructor(shared: SharedInformer, isLeaderOnly: () => boolean) {
+  constructor(shared: SharedInformer, strict: StrictReads, isLeaderOnly: () => boolean) {
+    this.#strict = strict;
     this.#isLeaderOnly = isLeaderOnly;
     this.name = shared.name;
     this.#shared = shared;
@@ -39,7 +47,21 @@ export class InformerView implements Informer {
   get(key: ObjectKey): Frozen<KubeObject> | undefined {
     this.#checkSynced();
     const { table } = this.#partitionOf(key).mirror.store;
-    return table.objects.find(scopedKey(this.#shared.resource, key));
+    const { resource, intake } = this.#shared;
+    const object = table.objects.find(scopedKey(resource, key));
+    if (this.#strict.apply) this.#checkStrictly((omitted) => omitted === object);
+    if (!isShown(object)) return undefined;
+    const reason = intake.foundInvalid(object);
+    if (reason) throw new InvalidObjectError(resource.kind, object, reason);
+    return object;
+  }
+
+  whyInvalid(object: Frozen<KubeObject>): string | undefined {
+    return this.#shared.intake.whyInvalid(object as KubeObject);
+  }
+
+  managedFieldsOf(object: Frozen<KubeObject>): Frozen<ManagedFieldsEntry[]> | undefined {
+    return this.#shared.intake.managedFieldsOf(object as KubeObject);
   }
 
   list(filter: { namespace?: string; labelSelector?: LabelSelector } = {}): Frozen<KubeObject>[] {
@@ -47,8 +69,10 @@ export class InformerView implements Informer {
     this.#checkSynced();
     const { namespace, labelSelector } = filter;
     const partitions = namespace ? [this.#partitionFor(namespace)] : this.#shared.partitions;
+    if (this.#strict.apply) this.#checkStrictly(({ metadata }) => !namespace || metadata.namespace === namespace);
     const objects = partitions.map(({ mirror: { store } }) => {
-      return namespace ? store.table.objects.within(namespace) : store.table.objects.all();
+      const stored = namespace ? store.table.objects.within(namespace) : store.table.objects.all();
+      return store.table.omitted.size > 0 ? stored.filter(isShown) : stored;
     });
     const all = objects.length === 1 ? objects[0]! : objects.flat();
     return labelSelector ? all.filter(labelMatcher(labelSelector)) : all;
@@ -63,19 +87,26 @@ export class InformerView implements Informer {
       try {
         const values = indexer(object);
         return values === undefined ? [] : Array.isArray(values) ? (values as unknown[]) : [values];
-      } catch (error) {
-        if (key) this.#shared.problems.add(key, `left out of the index "${name}"`, error);
-        return [];
+      } catch (thrown) {
+        const { problems, resource } = this.#shared;
+        if (key) problems.add(key, `left out of the index "${name}"`, withoutSecrets(thrown, resource));
+        return [THREW];
       }
     };
     const stores = this.#shared.partitions.map(({ mirror }) => mirror.store);
     for (const store of stores) store.addIndex(valuesOf);
+    const lookUp = (value: unknown) => stores.flatMap(({ table }) => table.lookUp(valuesOf, value));
     let removed = false;
     return {
       get: (value) => {
         this.#checkSynced();
         if (removed) throw new Error(`the index "${name}" of ${this.name} has been removed`);
-        return stores.flatMap(({ table }) => table.lookUp(valuesOf, value));
+        if (this.#strict.apply) {
+          this.#checkStrictly();
+          const [missing] = lookUp(THREW);
+          if (missing) this.#refuseIncomplete(`the index "${name}" of ${this.name}`, missing, 'its indexer threw');
+        }
+        return lookUp(value);
       },
       remove: () => {
         if (!removed) this.#indexNames.delete(name);
@@ -88,10 +119,12 @@ export class InformerView implements Informer {
   subscribe(handler: InformerHandler<KubeObject>, options: { resyncMs?: number } = {}): Subscription {
     const rules = { handler: option.required(option.function), resyncMs: option.delay };
     checkOptions(`${this.name}.subscribe`, { ...options, handler }, rules);
+    const check = () => this.#strict.apply && this.#shared.listed && this.#checkStrictly();
+    check();
     const [subscriber, unsubscribe] = this.#shared.subscribers.add(handler, options.resyncMs);
     return Object.defineProperties(unsubscribe, {
       synced: { get: () => subscriber.synced },
-      whenSynced: { value: (signal?: AbortSignal) => subscriber.whenSynced(signal) },
+      whenSynced: { value: (signal?: AbortSignal) => subscriber.whenSynced(signal).then(() => void check()) },
     }) as Subscription;
   }
 
@@ -124,6 +157,22 @@ export class InformerView implements Informer {
     const cause = stoppedAs instanceof Error ? stoppedAs : failure;
     const checkpoint = this.#isLeaderOnly() ? 'afterLeaderCacheSync on, within a term' : 'afterCacheSync on';
     const why = cause?.message ?? `read it from ${checkpoint}, or await its whenReady()`;
-    throw new Error(`${this.name} has not synced: ${why}`, { cause });
+    throw new (this.#shared.running ? CacheBehindError : Error)(`${this.name} has not synced: ${why}`, { cause });
+  }
+
+  /** `isRead` tells whether an object that is missing would have been part of this read. */
+  #checkStrictly(isRead: (omitted: KubeObject) => boolean = () => true): void {
+    const { behind, partitions } = this.#shared;
+    if (behind) {
+      const cause = behind.failure ?? this.#shared.failure;
+      const message = `${this.name} has not caught up with the last leader${cause ? `: ${cause.message}` : ''}`;
+      this.#strict.refuse(new CacheBehindError(message, { cause }));
+    }
+    const missing = partitions.flatMap(({ mirror }) => [...mirror.store.table.omitted]).find(isRead);
+    if (missing) this.#refuseIncomplete(this.name, missing, missing.error.message);
+  }
+
+  #refuseIncomplete(what: string, { metadata }: KubeObject, why: string): never {
+    this.#strict.refuse(new Error(`${what} is incomplete, as it lacks ${formatKey(metadata)}: ${why}`));
   }
 }

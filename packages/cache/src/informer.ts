@@ -1,4 +1,4 @@
-import type { Frozen, KubeObject, LabelSelector, ObjectKey } from '@keelson/client';
+import type { Frozen, KubeObject, LabelSelector, ManagedFieldsEntry, ObjectKey } from '@keelson/client';
 import type { FailurePolicy, Prerequisite } from '@keelson/lifecycle';
 
 /** Which objects an informer holds. */
@@ -18,12 +18,14 @@ export interface InformerOptions extends InformerScope {
   readonly runOn?: 'every-replica' | 'leader';
   /** What happens if it cannot sync. @defaultValue the cache's */
   readonly onFailure?: FailurePolicy;
-  /** Whether `/readyz` fails while it is down. It counts when the informer is first declared. @defaultValue false */
+  /** Whether `/readyz` fails while it is down. Any one use can ask for that. @defaultValue false */
   readonly critical?: boolean;
   /** Releases this use of the informer when it aborts. The informer stops with its last use. */
   readonly signal?: AbortSignal;
   /** The component that needs the informer, and that fails if it cannot sync. @defaultValue the informer itself */
   readonly usedBy?: string;
+  /** Field managers whose entries in `metadata.managedFields` are kept aside, for `managedFieldsOf`. */
+  readonly fieldManagers?: readonly string[];
 }
 
 export type InformerEvent<T> =
@@ -57,7 +59,12 @@ export interface Informer<T = KubeObject> extends Prerequisite {
   readonly synced: boolean;
   /** `'leader'` if every use of it is the leader's. */
   readonly runOn: 'every-replica' | 'leader';
+  /** Throws an `InvalidObjectError` for an object that does not fit the schema. */
   get(key: ObjectKey): Frozen<T> | undefined;
+  /** Lists, indexes and handlers give an object as it is stored. This says why it does not fit the schema, if it does not. */
+  whyInvalid(object: Frozen<T>): string | undefined;
+  /** The entries of `fieldManagers` on a cached object that has an owner, or nothing if they are not known. */
+  managedFieldsOf(object: Frozen<T>): Frozen<ManagedFieldsEntry[]> | undefined;
   list(filter?: { readonly namespace?: string; readonly labelSelector?: LabelSelector }): Frozen<T>[];
   /** Adds an index, at any time. */
   index<Value extends string | number | boolean>(name: string, indexer: Indexer<T, Value>): Index<T, Value>;

@@ -1,54 +1,110 @@
-import type { KubeObject, Schema } from '@keelson/client';
-import { toError } from '@keelson/lifecycle/internal';
+import type { KubeObject, ManagedFieldsEntry, Resource, Schema } from '@keelson/client';
+import { markTransformed, withoutSecrets } from '@keelson/client/internal';
+import { describeError } from '@keelson/lifecycle/internal';
 import { freezeDeep, freezeSharing } from './freeze.js';
-
-/** Turns an object from the server into the one that is cached, or throws. `like` is its last version, or a sibling. */
-export type Intake = (object: KubeObject, like: KubeObject | undefined) => KubeObject;
+import { isShown, Omitted } from './omitted.js';
 
 export interface IntakeOptions {
+  readonly resource: Resource;
   readonly schema?: Schema;
   readonly transform?: (object: KubeObject) => KubeObject;
   readonly managedFields?: boolean;
 }
 
-export function createIntake({ schema, transform, managedFields }: IntakeOptions): Intake {
-  return (object, like) => {
-    if (!managedFields && object.metadata.managedFields) {
-      const { managedFields: _dropped, ...metadata } = object.metadata;
-      object.metadata = metadata;
-    }
-    if (schema) checkSpec(schema, (object as { spec?: unknown }).spec ?? {});
-    if (!transform) return freezeSharing(object, like);
+/** Turns objects from the server into the ones that are cached, and keeps beside each what readers should not see in it. */
+export class Intake {
+  readonly #options: IntakeOptions;
+  readonly #invalid = new WeakMap<KubeObject, string>();
+  readonly #fieldManagers = new Set<string | undefined>();
+  #managedFields = new WeakMap<KubeObject, readonly ManagedFieldsEntry[]>();
+  #lastEntries: readonly ManagedFieldsEntry[] | undefined;
 
-    const { name, namespace, uid, resourceVersion } = object.metadata;
-    if (like?.metadata.uid === uid && like.metadata.resourceVersion === resourceVersion) return like;
-    try {
-      const result = transform(object);
-      const kept = result?.metadata;
-      if (
-        kept?.name === name &&
-        kept.namespace === namespace &&
-        kept.uid === uid &&
-        kept.resourceVersion === resourceVersion
-      ) {
-        return freezeDeep(result);
-      }
-      throw new Error('it must return an object with the same name, namespace, uid and resourceVersion');
-    } catch (thrown) {
-      throw new Error(`the transform failed: ${toError(thrown).message}`, { cause: thrown });
-    }
-  };
-}
-
-function checkSpec(schema: Schema, spec: unknown): void {
-  const result = schema['~standard'].validate(spec);
-  if (result instanceof Promise) {
-    // zod answers with a promise when one of its refinements throws. The error below stands for either cause.
-    result.catch(() => {});
-    throw new Error('the schema of its spec threw, or is asynchronous');
+  constructor(options: IntakeOptions) {
+    this.#options = options;
   }
-  const issue = result.issues?.[0];
-  if (!issue) return;
-  const path = (issue.path ?? []).map((part) => String(typeof part === 'object' ? part.key : part));
-  throw new Error(`${['spec', ...path].join('.')} does not fit the schema: ${issue.message}`);
+
+  get needsManagedFields(): boolean {
+    return Boolean(this.#options.managedFields) || this.#fieldManagers.size > 0;
+  }
+
+  keepFieldsOf(fieldManagers: readonly string[]): void {
+    // What has been kept so far would say, wrongly, that a new manager owns nothing.
+    if (fieldManagers.some((manager) => !this.#fieldManagers.has(manager))) this.#managedFields = new WeakMap();
+    for (const manager of fieldManagers) this.#fieldManagers.add(manager);
+  }
+
+  managedFieldsOf(object: KubeObject): readonly ManagedFieldsEntry[] | undefined {
+    return this.#managedFields.get(object);
+  }
+
+  /** For an object that `take` returned. */
+  foundInvalid(object: KubeObject): string | undefined {
+    return this.#options.schema && this.#invalid.get(object);
+  }
+
+  /** For any object, such as a copy. What a transform returns need not have a spec to check. */
+  whyInvalid(object: KubeObject): string | undefined {
+    return this.foundInvalid(object) ?? (this.#options.transform ? undefined : this.#checkSpec(object));
+  }
+
+  /** It never throws. `like` is the object's last version, or a sibling. */
+  take(raw: KubeObject, like: KubeObject | undefined): KubeObject {
+    const { managedFields } = raw.metadata;
+    if (managedFields && !this.#options.managedFields) {
+      const { managedFields: _dropped, ...metadata } = raw.metadata;
+      raw.metadata = metadata;
+    }
+    const invalid = this.#checkSpec(raw);
+    const object = this.#options.transform ? this.#transform(raw, like, invalid) : freezeSharing(raw, like);
+    if (invalid) this.#invalid.set(object, invalid);
+    if (managedFields && this.#fieldManagers.size > 0 && object.metadata.ownerReferences) {
+      const kept = managedFields.filter(({ manager }) => this.#fieldManagers.has(manager));
+      this.#lastEntries = freezeSharing(kept, (like && this.#managedFields.get(like)) ?? this.#lastEntries);
+      this.#managedFields.set(object, this.#lastEntries);
+    }
+    return object;
+  }
+
+  #transform(raw: KubeObject, like: KubeObject | undefined, invalid: string | undefined): KubeObject {
+    const { apiVersion, kind } = raw;
+    const { name, namespace, uid, resourceVersion, creationTimestamp } = raw.metadata;
+    const isSameVersion = ({ metadata }: KubeObject) =>
+      metadata?.uid === uid && metadata.resourceVersion === resourceVersion;
+    // A default that a CRD gains mends an object without a new version.
+    if (isShown(like) && isSameVersion(like) && this.foundInvalid(like) === invalid) return like;
+    try {
+      const result = this.#options.transform!(raw);
+      if (result && isSameVersion(result) && result.metadata.name === name && result.metadata.namespace === namespace) {
+        return freezeDeep(markTransformed(result));
+      }
+    } catch (thrown) {
+      return omit(withoutSecrets(thrown, this.#options.resource));
+    }
+    return omit(new Error('it must return an object with the same name, namespace, uid and resourceVersion'));
+
+    function omit(cause: Error): Omitted {
+      const metadata = { name, namespace, uid, resourceVersion, creationTimestamp };
+      const error = new Error(`the transform failed: ${describeError(cause)}`, { cause });
+      return new Omitted({ apiVersion, kind, metadata }, error);
+    }
+  }
+
+  #checkSpec(object: KubeObject): string | undefined {
+    const { schema } = this.#options;
+    if (!schema) return undefined;
+    try {
+      const result = schema['~standard'].validate((object as { spec?: unknown }).spec ?? {});
+      if (result instanceof Promise) {
+        // zod answers with a promise when one of its refinements throws. The reason below stands for either cause.
+        result.catch(() => {});
+        return 'the schema of its spec threw, or is asynchronous';
+      }
+      const issue = result.issues?.[0];
+      if (!issue) return undefined;
+      const path = (issue.path ?? []).map((part) => String(typeof part === 'object' ? part.key : part));
+      return `${['spec', ...path].join('.')} does not fit the schema: ${issue.message}`;
+    } catch (thrown) {
+      return `the schema of its spec threw: ${describeError(thrown)}`;
+    }
+  }
 }

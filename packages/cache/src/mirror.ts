@@ -2,6 +2,7 @@ import type { KubeObject, WatchEvent } from '@keelson/client';
 import { createPacer, formatKey, hasReached, parseKey } from '@keelson/client/internal';
 import type { InformerEvent } from './informer.js';
 import type { Intake } from './intake.js';
+import { lastShown, Omitted } from './omitted.js';
 import type { Problems } from './problems.js';
 import { Store } from './store.js';
 import { Tally, type Watermark } from './watermark.js';
@@ -26,15 +27,13 @@ export interface Listing {
 export class Mirror {
   readonly store = new Store();
   readonly #host: MirrorHost;
-  /** Objects that the intake refused. The last good version of each, if any, stays in the store. */
-  #heldBack = new Set<string>();
 
   constructor(host: MirrorHost) {
     this.#host = host;
   }
 
   knows(key: string): boolean {
-    return this.#heldBack.has(key) || this.store.watched(parseKey(key)) !== undefined;
+    return this.store.table.objects.has(key) || this.store.watched(parseKey(key)) !== undefined;
   }
 
   apply(event: WatchEvent<KubeObject>): void {
@@ -46,14 +45,14 @@ export class Mirror {
     const previous = store.watched(metadata);
     const shown = store.pendingCount > 0 ? store.table.objects.find(metadata) : previous;
     const hadProblem = this.#host.problems.clear(key);
-    const object = this.#take(key, event.object, previous, shown, this.#heldBack);
+    const object = this.#take(event.object, previous, shown);
     if (event.type !== 'DELETED') {
+      this.reportFlaw(key, object);
       store.observe(key, object, resourceVersion);
       // The echo of this process's own write changes nothing in the table.
       if (hadProblem) store.table.recheck(key);
       return emitChange(this.#host.emit, key, previous, object);
     }
-    if (this.#heldBack.delete(key)) this.#host.problems.clear(key);
     store.observe(key, undefined, resourceVersion, uid);
     emitChange(this.#host.emit, key, previous?.metadata.uid === uid ? object : previous, undefined);
   }
@@ -62,14 +61,14 @@ export class Mirror {
   beginListing(): Listing {
     const { store } = this;
     const next = store.prepare();
-    const heldBack = new Set<string>();
     let sibling: KubeObject | undefined;
     return {
       add: (raw) => {
         const key = formatKey(raw.metadata);
         const previous = store.watched(raw.metadata);
-        if (previous?.metadata.resourceVersion !== raw.metadata.resourceVersion) this.#host.problems.clear(key);
-        sibling = this.#take(key, raw, previous, previous ?? sibling, heldBack);
+        sibling = this.#take(raw, previous, previous ?? sibling);
+        if (sibling !== previous) this.#host.problems.clear(key);
+        this.reportFlaw(key, sibling);
         next.put(key, sibling);
       },
       commit: async (version, listedAt, onSwap) => {
@@ -79,8 +78,7 @@ export class Mirror {
           if (pacer.due()) await pacer.rest();
           if (next.objects.find(object.metadata)) continue;
           gone.push(object);
-          const key = formatKey(object.metadata);
-          if (!heldBack.has(key)) this.#host.problems.clear(key);
+          this.#host.problems.clear(formatKey(object.metadata));
         }
         const listed = next.objects.all();
         const before = new Array<KubeObject | undefined>(listed.length);
@@ -89,9 +87,6 @@ export class Mirror {
           if (pacer.due()) await pacer.rest();
         }
         store.replace(next, version, listedAt);
-        for (const key of this.#heldBack)
-          if (!heldBack.has(key) && !next.objects.has(key)) this.#host.problems.clear(key);
-        this.#heldBack = heldBack;
         onSwap();
         await this.#host.batch(async (emit) => {
           for (const object of gone) {
@@ -109,7 +104,7 @@ export class Mirror {
 
   /** Absent while the watch has yet to deliver a write of this process, or the count would be wrong. */
   watermark(): Watermark | undefined {
-    if (this.store.pendingCount > 0 || this.#heldBack.size > 0) return undefined;
+    if (this.store.pendingCount > 0) return undefined;
     const tally = new Tally();
     for (const object of this.store.table.objects.all()) tally.add(object);
     return tally.at(this.store.version);
@@ -118,32 +113,30 @@ export class Mirror {
   /** Whether the watched state is the one that the mark sums up, though the watch has not reached its version. */
   equals({ newest, count }: Watermark): boolean {
     const { store } = this;
-    if (this.#heldBack.size > 0 || !hasReached(store.version, newest)) return false;
+    if (!hasReached(store.version, newest)) return false;
     return count === (store.pendingCount > 0 ? store.allWatched().length : store.table.objects.size);
   }
 
-  #take(
-    key: string,
-    raw: KubeObject,
-    previous: KubeObject | undefined,
-    like: KubeObject | undefined,
-    heldBack: Set<string>,
-  ): KubeObject | undefined {
-    const { uid } = raw.metadata;
-    try {
-      const object = this.#host.intake(raw, like);
-      if (heldBack.size > 0) heldBack.delete(key);
-      return object;
-    } catch (error) {
-      heldBack.add(key);
-      this.#host.problems.add(key, 'held back', error);
-      return previous?.metadata.uid === uid ? previous : undefined;
-    }
+  /** Names an object that is invalid or omitted in the status. */
+  reportFlaw(key: string, object: KubeObject): void {
+    const { intake, problems } = this.#host;
+    const invalid = intake.foundInvalid(object);
+    if (object instanceof Omitted) problems.add(key, 'left out', object.error);
+    else if (invalid) problems.add(key, invalid);
+  }
+
+  #take(raw: KubeObject, previous: KubeObject | undefined, like: KubeObject | undefined): KubeObject {
+    const object = this.#host.intake.take(raw, like);
+    if (object instanceof Omitted && previous?.metadata.uid === object.metadata.uid)
+      object.lastShown = lastShown(previous);
+    return object;
   }
 }
 
 /** A namesake is another object: the old one is deleted before the new one is added. */
-function emitChange(emit: Emit, key: string, previous: KubeObject | undefined, object: KubeObject | undefined): void {
+function emitChange(emit: Emit, key: string, before: KubeObject | undefined, after: KubeObject | undefined): void {
+  const previous = lastShown(before);
+  const object = lastShown(after);
   if (previous === object) return;
   if (previous && previous.metadata.uid === object?.metadata.uid)
     return emit(key, { type: 'updated', object, previous });

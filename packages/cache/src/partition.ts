@@ -6,8 +6,9 @@ import {
   type Write,
   type WriteOutcome,
 } from '@keelson/client';
-import { formatKey, hasReached, nameSelector, parseKey, scopedKey } from '@keelson/client/internal';
+import { asMetadataOnly, formatKey, hasReached, nameSelector, scopedKey } from '@keelson/client/internal';
 import { pause } from '@keelson/lifecycle';
+import { Doubts, type Doubt } from './doubts.js';
 import { Mirror, type MirrorHost } from './mirror.js';
 import { Reflector, type ReflectorOptions } from './reflector.js';
 import { Tally, type Watermark } from './watermark.js';
@@ -20,33 +21,31 @@ export interface PartitionOptions extends ReflectorOptions, MirrorHost {
 /** How long a watch gets to deliver what is known to be on its way, before a list settles the matter. */
 const WATCH_PATIENCE_MS = 200;
 const POLL_MS = 2;
-/** Stands among the doubts for writes that no single read can settle, such as a create with `generateName`. */
-const ANY_OBJECT = '';
-const MAX_NAMED_DOUBTS = 100;
 
 /** One watch of an informer, for one namespace or all, and the ways to make sure that it is not behind. */
 export class Partition {
   readonly mirror: Mirror;
   reflector: Reflector;
   readonly #options: PartitionOptions;
-  /** When each key was last written with no usable reply. */
-  readonly #doubts = new Map<string, number>();
+  #doubts: Doubts;
 
   constructor(options: PartitionOptions) {
     this.#options = options;
     this.mirror = new Mirror(options);
     this.reflector = new Reflector(this.mirror, options);
+    this.#doubts = this.#createDoubts();
   }
 
   get inDoubt(): boolean {
-    return this.#doubts.size > 0;
+    return this.#doubts.any;
   }
 
   /** Forgets that it ever synced. */
   reset(keepObjects: boolean): void {
     const { store } = this.mirror;
     this.reflector = new Reflector(this.mirror, this.#options);
-    this.#doubts.clear();
+    this.#doubts.close();
+    this.#doubts = this.#createDoubts();
     if (keepObjects) store.forgetBefore(Infinity);
     else store.replace(store.prepare(), '0', Infinity);
   }
@@ -54,7 +53,8 @@ export class Partition {
   /** `uidBefore` is that of the object which readers saw when the write was sent. */
   record(write: Write, outcome: WriteOutcome, uidBefore: string | undefined): void {
     const name = outcome.type === 'stored' ? outcome.name : write.name;
-    const key = name ? this.#keyOf({ namespace: write.namespace, name }) : ANY_OBJECT;
+    const target = scopedKey(this.#options.resource, { namespace: write.namespace, name: name ?? '' });
+    const key = formatKey(target);
     const now = this.#options.clock.now();
     const wasGone = outcome.type === 'refused' && write.verb === 'delete' && outcome.error instanceof NotFoundError;
     if (outcome.type === 'deleted' || wasGone) {
@@ -65,31 +65,25 @@ export class Partition {
       if (!this.mirror.store.isBehind(key, outcome.resourceVersion)) return;
       this.#overlayReply(key, outcome.read({ managedFields: this.#options.selection.managedFields ?? false }));
     } else if (outcome.type !== 'refused') {
-      this.#doubt(key);
+      this.#doubts.add(target);
     }
   }
 
   /** A list by name needs no right but the informer's own, and lets the server judge the selectors. */
   async refresh({ namespace, name }: ObjectKey, signal: AbortSignal): Promise<void> {
     const { client, resource, selection } = this.#options;
-    const key = this.#keyOf({ namespace, name });
+    const target = scopedKey(resource, { namespace, name });
+    const key = formatKey(target);
     const askedAt = this.#options.clock.now();
     const fieldSelector = [selection.fieldSelector, nameSelector(name)].filter(Boolean).join(',');
     const { items, resourceVersion } = await client.list(resource, { ...selection, namespace, fieldSelector, signal });
     if (items[0]) this.#overlay(key, items[0], items[0].metadata.resourceVersion);
     else this.#overlay(key, undefined, resourceVersion);
-    if ((this.#doubts.get(key) ?? Infinity) < askedAt) this.#doubts.delete(key);
+    this.#doubts.drop(target, askedAt);
   }
 
-  async resolveDoubts(signal: AbortSignal): Promise<void> {
-    if (this.#doubts.has(ANY_OBJECT)) return this.confirm(signal);
-    const askedAt = this.#options.clock.now();
-    try {
-      await Promise.all([...this.#doubts.keys()].map((key) => this.refresh(parseKey(key), signal)));
-    } catch (error) {
-      if (!this.#isGone(error)) throw error;
-      this.#dropDoubts(askedAt);
-    }
+  resolveDoubts(signal: AbortSignal): Promise<void> {
+    return this.#doubts.resolve(signal);
   }
 
   /** Resolves when the store holds every write that was committed before `since`. `hint` vouches for those. */
@@ -100,12 +94,13 @@ export class Partition {
 
   /** Resolves when the store holds every write that was committed before this call. */
   async confirm(signal: AbortSignal): Promise<void> {
-    const { client, resource, selection, clock, pageSize } = this.#options;
+    const { client, resource, selection, clock, pageSize, lists } = this.#options;
     const { store } = this.mirror;
     const [askedAt, versionBefore, tally] = [clock.now(), store.version, new Tally()];
     try {
       const options = { ...selection, metadataOnly: true, managedFields: false, pageSize, signal };
-      const version = this.reflector.following && (await client.listEach(resource, (item) => tally.add(item), options));
+      const list = () => client.listEach(resource, (item) => tally.add(item), options);
+      const version = this.reflector.following && (await lists.run(signal, list));
       // A version that went backwards means that etcd was restored.
       const current = version && hasReached(version, versionBefore) && (await this.#reach(tally.at(version), signal));
       if (!current) await this.reflector.relist(signal);
@@ -113,7 +108,7 @@ export class Partition {
       if (!this.#isGone(error)) throw error;
     }
     store.forgetBefore(askedAt);
-    this.#dropDoubts(askedAt);
+    this.#doubts.dropBefore(askedAt);
   }
 
   /** The state to hand to the next leader, once the watch has delivered this process's own writes. */
@@ -146,36 +141,40 @@ export class Partition {
   #overlayReply(key: string, reply: KubeObject): void {
     const { metadata } = reply;
     const matches = this.#options.matches(reply);
-    if (matches === undefined) return this.#doubt(key);
-    const partial = { kind: 'PartialObjectMetadata', apiVersion: 'meta.k8s.io/v1', metadata };
-    const object = this.#options.selection.metadataOnly ? partial : reply;
+    if (matches === undefined) return this.#doubts.add({ namespace: metadata.namespace, name: metadata.name });
+    const { resource, selection } = this.#options;
+    const object = selection.metadataOnly ? asMetadataOnly(resource, metadata) : reply;
     this.#overlay(key, matches ? object : undefined, metadata.resourceVersion);
   }
 
   #overlay(key: string, raw: KubeObject | undefined, version: string): void {
-    const { intake, problems, clock } = this.#options;
+    const { intake, clock } = this.#options;
     const { store } = this.mirror;
-    try {
-      store.overlay(key, raw && intake(raw, store.table.objects.get(key)), version, clock.now());
-    } catch (error) {
-      problems.add(key, 'held back', error);
-    }
+    if (!store.isBehind(key, version)) return;
+    const object = raw && intake.take(raw, store.table.objects.get(key));
+    if (object) this.mirror.reportFlaw(key, object);
+    store.overlay(key, object, version, clock.now());
   }
 
-  #doubt(key: string): void {
-    this.#doubts.set(this.#doubts.size < MAX_NAMED_DOUBTS ? key : ANY_OBJECT, this.#options.clock.now());
+  #createDoubts(): Doubts {
+    const read = (doubt: Doubt, signal: AbortSignal) =>
+      this.#readLive(doubt, signal).catch((error: unknown) => {
+        if (!this.#isGone(error)) throw error;
+      });
+    return new Doubts(read, this.#options.clock);
   }
 
-  #dropDoubts(before: number): void {
-    for (const [key, doubtedAt] of this.#doubts) if (doubtedAt < before) this.#doubts.delete(key);
+  /** A write with no name is a create with `generateName`, which only a list of its namespace can find. */
+  async #readLive({ namespace, name }: Doubt, signal: AbortSignal): Promise<void> {
+    if (name) return this.refresh({ namespace, name }, signal);
+    if (!namespace) return this.confirm(signal);
+    const { client, resource, selection, pageSize, lists } = this.#options;
+    const overlay = (item: KubeObject) => this.#overlay(formatKey(item.metadata), item, item.metadata.resourceVersion);
+    await lists.run(signal, () => client.listEach(resource, overlay, { ...selection, namespace, pageSize, signal }));
   }
 
   /** An empty store is the truth about a kind that is not served. */
   #isGone(error: unknown): boolean {
     return error instanceof ResourceNotServedError && this.mirror.store.table.objects.size === 0;
-  }
-
-  #keyOf(key: ObjectKey): string {
-    return formatKey(scopedKey(this.#options.resource, key));
   }
 }

@@ -3,6 +3,7 @@ import { createManualClock } from '@keelson/lifecycle';
 import { expect, it } from 'vitest';
 import { Mirror } from './mirror.js';
 import { Reflector } from './reflector.js';
+import { Semaphore } from './semaphore.js';
 
 it('lists again after a back-off long enough for the server to have been restored unseen', async () => {
   const clock = createManualClock();
@@ -19,7 +20,14 @@ it('lists again after a back-off long enough for the server to have been restore
     },
   };
   const mirror = new Mirror({ batch: async () => {} });
-  const reflector = new Reflector(mirror, { client, resource: ConfigMap, selection: {}, clock, onChange() {} });
+  const reflector = new Reflector(mirror, {
+    client,
+    resource: ConfigMap,
+    selection: {},
+    clock,
+    lists: new Semaphore(1),
+    onChange() {},
+  });
   const stop = new AbortController();
   const running = reflector.run(stop.signal);
   await clock.advance(30_000);

@@ -11,7 +11,7 @@ import {
   type Selection,
   type WatchEvent,
 } from '@keelson/client';
-import { resourceName } from '@keelson/client/internal';
+import { isResourceVersion, resourceName } from '@keelson/client/internal';
 import {
   abortable,
   backoffDelay,
@@ -23,6 +23,7 @@ import {
 } from '@keelson/lifecycle';
 import { defer, toError, type Deferred } from '@keelson/lifecycle/internal';
 import type { Listing, Mirror } from './mirror.js';
+import type { Semaphore } from './semaphore.js';
 
 export interface ReflectorOptions {
   readonly client: Client;
@@ -31,6 +32,8 @@ export interface ReflectorOptions {
   readonly watchDurationMs: number;
   readonly pageSize: number | undefined;
   readonly clock: Clock;
+  /** Limits the lists of an informer's namespaces, which all at once could starve each other of the server's seats. */
+  readonly lists: Semaphore;
   /** Called when a watch opens, and after each failure. */
   onChange(failure?: Error): void;
 }
@@ -51,6 +54,7 @@ const STEADY_WATCH_MS = 900;
 const MAX_EMPTY_WATCHES = 3;
 /** No server is restored and started again within this time. */
 const MAX_UNSEEN_MS = 500;
+const ON_TIME_MS = 1_500;
 const STREAMING_LIST_MS = 600_000;
 const STREAMING_SILENCE_MS = 25_000;
 
@@ -81,20 +85,26 @@ export class Reflector {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { clock } = this.#options;
+    const { clock, lists, watchDurationMs } = this.#options;
     let attempt = 0;
+    let resumed = false;
     while (!signal.aborted) {
       const step = (this.#step = linkSignals(signal));
       const watch: WatchOutcome = {};
       let error: Error | undefined;
       try {
-        if (this.#mustList) await this.#list(step.signal);
+        resumed &&= !this.#mustList;
+        if (this.#mustList) await lists.run(step.signal, () => this.#list(step.signal));
         await this.#watch(step.signal, watch);
       } catch (thrown) {
         error = toError(thrown);
       }
       if (!step.signal.aborted) {
-        const steady = clock.now() - (watch.askedAt ?? Infinity) >= STEADY_WATCH_MS;
+        const lastedMs = clock.now() - (watch.askedAt ?? Infinity);
+        const steady = lastedMs >= STEADY_WATCH_MS;
+        // Any break can hide a restore of etcd, and a watch from a version in the server's future hears not even a bookmark.
+        if (resumed && steady && watch.empty) this.#mustList = true;
+        resumed = error !== undefined || Math.abs(lastedMs - watchDurationMs) > ON_TIME_MS;
         attempt = steady ? 0 : attempt + 1;
         if (watch.empty && attempt >= MAX_EMPTY_WATCHES) error = this.#emptyWatchError();
         if (error) this.#mustList ||= needsList(error, watch.askedAt !== undefined);
@@ -129,13 +139,15 @@ export class Reflector {
     const listedAt = this.#options.clock.now();
     try {
       const { listing, version } = (await this.#stream(signal)) ?? (await this.#page(signal));
+      this.#checkVersion(version);
       this.lastContact = Date.now();
       await listing.commit(version, listedAt, () => {
         this.listedAt = listedAt;
         // An interruption means that someone wants a later list.
         this.#mustList = signal.aborted;
-        if (!signal.aborted) this.#announceList(undefined);
       });
+      // Only now, so that state which handlers keep has caught up too.
+      if (!signal.aborted) this.#announceList(undefined);
     } catch (error) {
       if (error instanceof ResourceNotServedError) await this.#emptyIfGone(listedAt, signal);
       throw error;
@@ -205,8 +217,17 @@ export class Reflector {
 
   readonly #apply = (event: WatchEvent<KubeObject>): void => {
     this.lastContact = Date.now();
+    this.#checkVersion(event.type === 'BOOKMARK' ? event.resourceVersion : event.object.metadata.resourceVersion);
     this.#mirror.apply(event);
   };
+
+  #checkVersion(version: string): void {
+    if (isResourceVersion(version)) return;
+    const name = resourceName(this.#options.resource);
+    throw new InvalidReplyError(
+      `cannot cache ${name}: its resource versions have no order, so read it with the client`,
+    );
+  }
 
   #emptyWatchError(): Error {
     const name = resourceName(this.#options.resource);

@@ -34,7 +34,7 @@ function toInteger(value = ''): number {
   return /^\d+$/.test(value) ? Number(value) : NaN;
 }
 
-/** The same for fields. Gives no answer for a field that the object lacks, unless it is simply empty. */
+/** The same for fields. Gives no answer unless the object has a plain value at that path. */
 export function fieldMatcher(selector = ''): (object: KubeObject) => boolean | undefined {
   const tests = (selector.match(/(?:\\.|[^,])+/gs) ?? []).map((term) => {
     const [, path, operator, escaped = ''] = FIELD_TERM.exec(term) ?? [];
@@ -42,9 +42,9 @@ export function fieldMatcher(selector = ''): (object: KubeObject) => boolean | u
     const [fields, operand] = [path.split('.'), escaped.replace(/\\(.)/gs, '$1')];
     return (object: KubeObject) => {
       const value = fields.reduce<unknown>((parent, field) => (parent as Record<string, unknown>)?.[field], object);
-      // The server gives a missing boolean or number its zero value, and has a few fields that are on no object.
-      if (value === undefined && (operand === 'false' || operand === '0' || fields.length === 1)) return undefined;
-      return (String(value ?? '') === operand) === (operator !== '!=');
+      // The server gives a missing field its zero value, and has fields that are no path, such as a Job's `status.successful`.
+      if (value === undefined || typeof value === 'object') return undefined;
+      return (String(value) === operand) === (operator !== '!=');
     };
   });
   return (object) => {

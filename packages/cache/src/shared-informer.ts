@@ -6,14 +6,18 @@ import {
   pause,
   whenAborted,
   type ComponentReporter,
+  type ComponentState,
   type LinkedSignal,
   type Telemetry,
 } from '@keelson/lifecycle';
-import { Readiness, RETRY_BACKOFF, toError, trackComponent } from '@keelson/lifecycle/internal';
+import { defer, Readiness, RETRY_BACKOFF, toError, trackComponent, type Deferred } from '@keelson/lifecycle/internal';
+import { checkCrd } from './crd-check.js';
 import type { Definition } from './definition.js';
-import { createIntake } from './intake.js';
+import { Intake } from './intake.js';
+import { isShown } from './omitted.js';
 import { Partition } from './partition.js';
 import { Problems } from './problems.js';
+import { Semaphore } from './semaphore.js';
 import { Subscribers } from './subscribers.js';
 import { addGauges, detailsOf } from './vitals.js';
 import type { Watermark } from './watermark.js';
@@ -33,7 +37,17 @@ export interface CatchUp {
   readonly signal: AbortSignal;
 }
 
+interface Run {
+  readonly link: LinkedSignal;
+  /** Resolves when the first lists are in. */
+  readonly listed: Deferred;
+  synced: boolean;
+  attempt: number;
+  overdue: boolean;
+}
+
 const AUDIT_PERIOD_MS = 30_000;
+const LISTS_AT_ONCE = 4;
 
 /** The partitions of one informer, run together, and the state that they add up to. */
 export class SharedInformer {
@@ -42,6 +56,7 @@ export class SharedInformer {
   readonly definition: Definition;
   readonly partitions: readonly Partition[];
   readonly readiness = new Readiness();
+  readonly intake: Intake;
   readonly problems: Problems;
   readonly subscribers: Subscribers;
   /** Whether it can be read. */
@@ -49,16 +64,19 @@ export class SharedInformer {
   /** How its last run ended, until the next begins. */
   stoppedAs: 'standby' | 'stopped' | Error | undefined;
   readonly #settings: InformerSettings;
-  readonly #reporter: ComponentReporter;
+  #reporter: ComponentReporter;
+  #state: ComponentState = { state: 'pending' };
+  #critical = false;
   readonly #removeGauges: () => void;
-  #run: { link: LinkedSignal; synced: boolean; attempt: number; overdue: boolean } | undefined;
+  #run: Run | undefined;
   /** Resolves when its last run is over. */
   ended: Promise<unknown> = Promise.resolve();
-  /** The catch-up that it still owes. */
-  #owed: { failure?: Error } | undefined;
+  /** Present from the beginning of a term until it has caught up. */
+  behind: { failure?: Error } | undefined;
+  #outdatedCrd: Error | undefined;
   #auditFailure: Error | undefined;
 
-  constructor(name: string, definition: Definition, critical: boolean | undefined, settings: InformerSettings) {
+  constructor(name: string, definition: Definition, settings: InformerSettings) {
     const { telemetry } = settings;
     const { clock, metrics } = telemetry;
     const { resource, selections, matches } = definition;
@@ -69,18 +87,30 @@ export class SharedInformer {
     const problems = (this.problems = new Problems(name, telemetry, () => this.#show()));
     const { emit, batch } = (this.subscribers = new Subscribers({
       clock,
+      resource,
       problems,
-      snapshot: () => ([] as KubeObject[]).concat(...this.partitions.map(({ mirror }) => mirror.store.allWatched())),
-      settled: ({ metadata }) => this.partitionFor(metadata.namespace)?.mirror.store.watched(metadata),
+      snapshot: () =>
+        ([] as KubeObject[]).concat(...this.partitions.map(({ mirror }) => mirror.store.allWatched())).filter(isShown),
+      settled: ({ metadata }) => {
+        const object = this.partitionFor(metadata.namespace)?.mirror.store.watched(metadata);
+        return isShown(object) ? object : undefined;
+      },
     }));
-    const intake = createIntake(definition);
+    const intake = (this.intake = new Intake(definition));
     const onChange = (failure?: Error) => this.#onChange(failure);
-    this.partitions = selections.map(
-      (selection) =>
-        new Partition({ ...settings, resource, selection, matches, clock, intake, problems, emit, batch, onChange }),
-    );
-    const details = () => detailsOf(this.partitions, problems);
-    this.#reporter = trackComponent(telemetry, { name, kind: 'informer', critical, details });
+    const lists = new Semaphore(LISTS_AT_ONCE);
+    const common = { ...settings, resource, matches, clock, intake, problems, lists, emit, batch, onChange };
+    this.partitions = selections.map((given) => {
+      const selection = {
+        ...given,
+        // Asked at each request, since a controller can come to need them later.
+        get managedFields() {
+          return intake.needsManagedFields;
+        },
+      };
+      return new Partition({ ...common, selection });
+    });
+    this.#reporter = this.#track();
     this.#removeGauges = addGauges(metrics, name, this.partitions);
   }
 
@@ -104,11 +134,11 @@ export class SharedInformer {
   /** Returns a signal that aborts when it next stops. */
   start(): AbortSignal {
     const link = linkSignals();
-    this.#run = { link, synced: false, attempt: 0, overdue: false };
+    const run = (this.#run = { link, listed: defer(), synced: false, attempt: 0, overdue: false });
     this.stoppedAs = undefined;
     this.readiness.reset();
     this.#show();
-    this.ended = this.ended.then(() => this.#live(link.signal));
+    this.ended = this.ended.then(() => this.#live(run));
     return link.signal;
   }
 
@@ -121,8 +151,16 @@ export class SharedInformer {
     this.subscribers.suspend();
     if (state === 'standby') this.readiness.reset();
     else this.readiness.giveUp(state === 'stopped' ? new Error(`${this.name} has been stopped`) : state);
-    this.#reporter.set(state instanceof Error ? { state: 'failed', error: state } : { state });
+    this.#report(state instanceof Error ? { state: 'failed', error: state } : { state });
     await this.ended;
+  }
+
+  makeCritical(): void {
+    if (this.#critical) return;
+    this.#critical = true;
+    this.#reporter.remove();
+    this.#reporter = this.#track();
+    this.#reporter.set(this.#state);
   }
 
   remove(): void {
@@ -135,7 +173,7 @@ export class SharedInformer {
     const { telemetry, syncTimeoutMs } = this.#settings;
     const { clock } = telemetry;
     const { signal, unlink } = linkSignals(term, this.#run?.link.signal);
-    const owed: { failure?: Error } = (this.#owed = {});
+    const owed: { failure?: Error } = (this.behind = {});
     const deadline = clock.now() + syncTimeoutMs;
     if (this.synced) this.readiness.reset();
     let caughtUp = false;
@@ -158,13 +196,14 @@ export class SharedInformer {
       }
     }
     unlink();
-    if (this.#owed === owed) this.#owed = undefined;
-    if (this.synced && !this.#owed) this.readiness.ready();
+    if (this.behind === owed) this.behind = undefined;
+    if (this.synced && !this.behind) this.readiness.ready();
     this.#show();
     return caughtUp;
   }
 
-  async #live(signal: AbortSignal): Promise<void> {
+  async #live(run: Run): Promise<void> {
+    const { signal } = run.link;
     if (signal.aborted) return;
     const { syncTimeoutMs, telemetry } = this.#settings;
     onAbort(
@@ -172,9 +211,30 @@ export class SharedInformer {
       telemetry.clock.setTimer(syncTimeoutMs, () => this.#onOverdue()),
     );
     const reflecting = this.partitions.map(({ reflector }) => reflector.run(signal));
-    await Promise.all([...reflecting, this.#audit(signal), whenAborted(signal)]);
+    await Promise.all([...reflecting, this.#sync(run), this.#audit(signal), whenAborted(signal)]);
     // Handlers that outlive a term are told what changed in between, which takes the objects that they last saw.
     for (const partition of this.partitions) partition.reset(this.subscribers.size > 0);
+  }
+
+  /** It counts as synced once its handlers have seen the first lists, and it can say whether its CRD is out of date. */
+  async #sync(run: Run): Promise<void> {
+    const { signal } = run.link;
+    await Promise.race([run.listed.promise, whenAborted(signal)]);
+    if (signal.aborted) return;
+    const compared = defer();
+    const onResult = (outdated: Error | undefined) => {
+      this.#outdatedCrd = outdated;
+      this.#show();
+      compared.resolve();
+    };
+    void Promise.all([this.subscribers.resume(), compared.promise]).then(() => {
+      if (this.#run !== run) return;
+      run.synced = true;
+      this.#show();
+      if (this.behind) this.readiness.reset();
+      else this.readiness.ready();
+    });
+    await checkCrd({ ...this.#settings, resource: this.resource, onResult }, signal);
   }
 
   /** Some writes never show in a watch: a delete outside the selectors, or any write to an etcd since restored. */
@@ -198,13 +258,7 @@ export class SharedInformer {
     if (!run) return;
     if (!this.listed && this.partitions.every(({ reflector }) => reflector.hasWatched)) {
       this.listed = true;
-      void this.subscribers.resume().then(() => {
-        if (this.#run !== run) return;
-        run.synced = true;
-        this.#show();
-        if (this.#owed) this.readiness.reset();
-        else this.readiness.ready();
-      });
+      run.listed.resolve();
     }
     this.#show();
     if (failure && !this.listed)
@@ -218,16 +272,27 @@ export class SharedInformer {
     const cause = this.failure;
     const why = cause?.message ?? `the list of ${this.resource.kind} objects has not come`;
     const error = new Error(`not synced within ${this.#settings.syncTimeoutMs} ms: ${why}`, { cause });
-    if (!cause) this.#reporter.set({ state: 'retrying', error: Object.assign(error, { reason: 'SyncTimeout' }) });
+    if (!cause) this.#report({ state: 'retrying', error: Object.assign(error, { reason: 'SyncTimeout' }) });
     this.readiness.setback({ error, attempt: ++run.attempt, overdue: true });
+  }
+
+  #track(): ComponentReporter {
+    const details = () => detailsOf(this.partitions, this.problems);
+    const declaration = { name: this.name, kind: 'informer', critical: this.#critical, details };
+    return trackComponent(this.#settings.telemetry, declaration);
+  }
+
+  #report(state: ComponentState): void {
+    this.#reporter.set((this.#state = state));
   }
 
   #show(): void {
     if (!this.#run) return;
     const { synced } = this.#run;
     const error =
-      this.failure ?? (synced ? (this.#owed?.failure ?? this.#auditFailure ?? this.problems.summary) : undefined);
-    if (error) this.#reporter.set({ state: synced ? 'degraded' : 'retrying', error });
-    else this.#reporter.set({ state: synced ? 'running' : 'starting' });
+      this.failure ??
+      (synced ? (this.behind?.failure ?? this.#auditFailure ?? this.#outdatedCrd ?? this.problems.summary) : undefined);
+    if (error) this.#report({ state: synced ? 'degraded' : 'retrying', error });
+    else this.#report({ state: synced ? 'running' : 'starting' });
   }
 }

@@ -1,5 +1,5 @@
-import type { KubeObject } from '@keelson/client';
-import { createPacer, formatKey } from '@keelson/client/internal';
+import type { KubeObject, Resource } from '@keelson/client';
+import { createPacer, formatKey, withoutSecrets } from '@keelson/client/internal';
 import { abortable, repeat, type Clock } from '@keelson/lifecycle';
 import { abortError, defer, type Deferred } from '@keelson/lifecycle/internal';
 import { Backlog } from './backlog.js';
@@ -10,6 +10,7 @@ type Event = InformerEvent<KubeObject>;
 
 export interface SubscriberHost {
   readonly clock: Clock;
+  readonly resource: Resource;
   readonly problems: Problems;
   /** Every object as the watch last delivered it. */
   snapshot(): KubeObject[];
@@ -143,6 +144,7 @@ export class Subscriber {
   }
 
   #blame({ type, object }: Event, error: unknown): void {
-    this.#host.problems.add(formatKey(object.metadata), `a handler threw on "${type}"`, error);
+    const { problems, resource } = this.#host;
+    problems.add(formatKey(object.metadata), `a handler threw on "${type}"`, withoutSecrets(error, resource));
   }
 }

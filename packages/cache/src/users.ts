@@ -5,7 +5,8 @@ import { applyPolicy } from '@keelson/lifecycle/internal';
 export interface User {
   /** Absent where the informer is wanted for its own sake. */
   readonly component: string | undefined;
-  readonly policy: FailurePolicy;
+  /** Absent for one that only looked up an informer which was there already. */
+  readonly policy: FailurePolicy | undefined;
   readonly leaderOnly: boolean;
 }
 
@@ -15,7 +16,8 @@ export interface User {
  */
 export function judgeSetback(informer: string, users: readonly User[], setback: Setback): (Verdict | undefined)[] {
   const { error, attempt, overdue } = setback;
-  return users.map(({ component, policy }) => {
+  const voters = users.filter(({ policy }) => policy);
+  return (voters.length > 0 ? voters : users).map(({ component, policy = 'retry' }) => {
     if (policy === 'fail' && !overdue) return undefined;
     // A component puts the question to its own function when it starts, and should not be asked twice.
     const own = component && typeof policy === 'function' ? 'retry' : policy;

@@ -40,7 +40,10 @@ export async function setUp({ onTestFinished }, { user, http2, namespace, ...opt
   const client = createClient({ kubeconfig: proxy.kubeconfig });
   const { status, stateOf, history } = recordStatus();
   const clock = createSkippingClock();
-  const cache = createCache({ client, telemetry: { status, clock }, ...options });
+  const logged = [];
+  const note = (...line) => void logged.push(line);
+  const log = { debug: note, info: note, warn: note, error: note, child: () => log };
+  const cache = createCache({ client, telemetry: { status, clock, log }, ...options });
   onTestFinished(async () => {
     await cache.stop();
     client.close();
@@ -49,7 +52,7 @@ export async function setUp({ onTestFinished }, { user, http2, namespace, ...opt
   const key = (name) => ({ namespace, name });
   const draft = (name, value = '1', metadata = {}) => ({ metadata: { ...key(name), ...metadata }, data: { value } });
   return {
-    ...{ namespace, proxy, client, cache, clock, stateOf, history, key, draft },
+    ...{ namespace, proxy, client, cache, clock, stateOf, history, logged, key, draft },
     inform: (given, resource = ConfigMap) => cache.informer(resource, { namespaces: [namespace], ...given }),
     put: (...fields) => others.apply(ConfigMap, draft(...fields), { force: true }),
     remove: (name) => others.delete(ConfigMap, key(name)),
@@ -74,10 +77,10 @@ export function record(informer, options) {
 function recordStatus() {
   const components = new Map();
   const history = [];
-  const component = ({ name, details }) => {
-    components.set(name, { state: 'pending', details });
+  const component = ({ name, critical, details }) => {
+    components.set(name, { state: 'pending', critical, details });
     const set = ({ state, error }) => {
-      components.set(name, { state, reason: error?.reason, message: error?.message, details });
+      components.set(name, { state, reason: error?.reason, message: error?.message, critical, details });
       if (history.at(-1) !== state) history.push(state);
     };
     return { set, remove: () => components.delete(name) };

@@ -2,6 +2,8 @@
 import './suites/faults.js';
 import './suites/scoping.js';
 import './suites/handlers.js';
+import './suites/bad-objects.js';
+import './suites/load.js';
 import './suites/own-writes.js';
 import './suites/terms.js';
 import './suites/model.js';

@@ -1,5 +1,6 @@
 import { Call, type Channel } from './call.js';
 import { InvalidReplyError } from './errors.js';
+import { rememberKind } from './metadata-only.js';
 import type { KubeObject } from './object.js';
 import { refusalOf, type Status } from './refusal.js';
 import type { ListOptions, Selection, WatchOptions } from './request-options.js';
@@ -42,6 +43,7 @@ export async function listEach(
       while (await call.feed(scanner, reply, { linger: true })) {
         for (let item; (item = call.take(scanner));) {
           const object = checkObject(item);
+          if (options.metadataOnly) rememberKind(object, resource);
           // The items of a built-in list lack their type.
           const visited = visit(object.kind ? object : Object.assign({ apiVersion, kind }, object));
           if (isThenable(visited)) await visited;
@@ -91,6 +93,7 @@ async function* watchInSlices(channel: Channel, resource: Resource, options: Wat
     try {
       const item = call.take(scanner);
       const event = item && checkEvent(target, item);
+      if (options.metadataOnly && event && 'object' in event) rememberKind(event.object, resource);
       if (event) listing &&= event.type === 'ADDED';
       return event;
     } catch (error) {

@@ -44,7 +44,7 @@ export interface ResourceDefinition<Spec = unknown, Status = unknown> {
   readonly plural: string;
   /** @defaultValue 'Namespaced' */
   readonly scope?: 'Namespaced' | 'Cluster';
-  /** Types the objects and shapes the CRD. Informers hold back an object whose spec does not pass. */
+  /** Types the objects and shapes the CRD. An object whose spec does not pass is invalid, and is not reconciled. */
   readonly spec?: Schema<Spec>;
   /** `conditions` need not be listed: every status has them. */
   readonly status?: Schema<Status>;

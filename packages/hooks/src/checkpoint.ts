@@ -12,6 +12,8 @@ export interface CheckpointOptions {
   readonly closing?: boolean;
   /** Failures that say nothing about the hook, and so are retried whatever its policy. */
   readonly isTransient?: (error: Error) => boolean;
+  /** Runs each of its handlers, as within an async context of its own. It returns what the handler does. */
+  readonly around?: (handler: () => unknown) => unknown;
 }
 
 /** Runs its hooks one at a time, in the order in which they were added. */
@@ -26,8 +28,12 @@ export class Checkpoint {
   #hasRun = false;
 
   constructor(name: string, options: CheckpointOptions, telemetry: Telemetry) {
-    const rules = { perTerm: option.boolean, closing: option.boolean, isTransient: option.function };
-    checkOptions(`checkpoint "${name}"`, options, rules);
+    checkOptions(`checkpoint "${name}"`, options, {
+      perTerm: option.boolean,
+      closing: option.boolean,
+      isTransient: option.function,
+      around: option.function,
+    });
     this.name = name;
     this.options = options;
     this.#telemetry = telemetry;

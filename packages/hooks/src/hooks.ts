@@ -83,8 +83,10 @@ export function createHooks<Contexts extends Record<keyof Contexts, object>>(
     });
     const onFailure = given.onFailure ?? options.onFailure ?? 'fail';
     const found = find(checkpoint);
-    const afterTerm = Boolean(found.options.perTerm && found.options.closing);
-    found.add(new Hook({ ...given, checkpoint, name, handler, onFailure, afterTerm, keep }, telemetry));
+    const { perTerm, closing, around = (run) => run() } = found.options;
+    const afterTerm = Boolean(perTerm && closing);
+    const wrapped = (context: never) => around(() => handler(context));
+    found.add(new Hook({ ...given, checkpoint, name, handler: wrapped, onFailure, afterTerm, keep }, telemetry));
   }
 
   return {

@@ -1,6 +1,8 @@
+import { CacheBehindError, type Cache } from '@keelson/cache';
 import { isOutage, type Client } from '@keelson/client';
 import type { HooksOptions } from '@keelson/hooks';
 import type { Term } from '@keelson/leader-election';
+import { causesOf } from '@keelson/lifecycle/internal';
 
 export interface ReplicaContext {
   readonly client: Client;
@@ -30,12 +32,18 @@ export interface Checkpoints {
   afterShutdown: ReplicaContext;
 }
 
-export const CHECKPOINTS: HooksOptions<Checkpoints>['checkpoints'] = {
-  beforeCacheSync: {},
-  afterCacheSync: {},
-  beforeLeaderCacheSync: { perTerm: true, isTransient: isOutage },
-  afterLeaderCacheSync: { perTerm: true, isTransient: isOutage },
-  leadershipEnded: { perTerm: true, closing: true, isTransient: isOutage },
-  beforeShutdown: { closing: true },
-  afterShutdown: { closing: true },
-};
+/** An informer that is behind says as little about the hook that read it as an outage does. */
+const isTransient = (error: Error) =>
+  isOutage(error) || causesOf(error).some((cause) => cause instanceof CacheBehindError);
+
+export function checkpointsOver({ readStrictly }: Cache): HooksOptions<Checkpoints>['checkpoints'] {
+  return {
+    beforeCacheSync: {},
+    afterCacheSync: { around: readStrictly },
+    beforeLeaderCacheSync: { perTerm: true, isTransient: isOutage },
+    afterLeaderCacheSync: { perTerm: true, isTransient, around: readStrictly },
+    leadershipEnded: { perTerm: true, closing: true, isTransient: isOutage },
+    beforeShutdown: { closing: true },
+    afterShutdown: { closing: true },
+  };
+}

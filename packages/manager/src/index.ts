@@ -3,7 +3,7 @@ export type { ControllerHandle, Manager } from './manager.js';
 export type { LeaderElectionOptions, ManagerOptions } from './options.js';
 export type { Checkpoints } from './checkpoints.js';
 
-export type { Index, Informer, InformerEvent } from '@keelson/cache';
+export { CacheBehindError, InvalidObjectError, type Index, type Informer, type InformerEvent } from '@keelson/cache';
 export {
   AlreadyExistsError,
   ApiError,

@@ -8,7 +8,7 @@ import { createGroup } from '@keelson/lifecycle';
 import { resolveTelemetry } from '@keelson/lifecycle/internal';
 import { createLogger, createMetrics, createStatus, createStatusServer } from '@keelson/status';
 import { createWebhookServer } from '@keelson/webhook';
-import { CHECKPOINTS, type Checkpoints, type LeaderContext, type ReplicaContext } from './checkpoints.js';
+import { checkpointsOver, type Checkpoints, type LeaderContext, type ReplicaContext } from './checkpoints.js';
 import type { LeaderElectionOptions, ManagerOptions } from './options.js';
 
 export type Parts = ReturnType<typeof createParts>;
@@ -21,6 +21,7 @@ export function createParts(options: ManagerOptions, access: () => readonly Acce
   const metrics = createMetrics({ status, telemetry: { log } });
   const telemetry = resolveTelemetry({ log, metrics, status: status.reporter });
   const client = createClient({ name, kubeconfig, telemetry });
+  const cache = createCache({ client, onFailure, syncTimeoutMs: options.cacheSyncTimeoutMs, telemetry });
 
   // A program that names its own cluster, as a test does, acts alike on a laptop and in a CI pod.
   const { leaderElection = runsInPod() && kubeconfig === undefined } = options;
@@ -42,8 +43,8 @@ export function createParts(options: ManagerOptions, access: () => readonly Acce
     client,
     /** Each keeps writes of `manager.client` back, by throwing. */
     guards: new Set<() => void>(),
-    cache: createCache({ client, onFailure, syncTimeoutMs: options.cacheSyncTimeoutMs, telemetry }),
-    hooks: createHooks<Checkpoints>({ checkpoints: CHECKPOINTS, onFailure, telemetry }),
+    cache,
+    hooks: createHooks<Checkpoints>({ checkpoints: checkpointsOver(cache), onFailure, telemetry }),
     recorder: createEventRecorder({ client, name, telemetry }),
     webhooks: createWebhookServer({ ...options.webhooks, name, client, telemetry }),
     elector: leaderElection

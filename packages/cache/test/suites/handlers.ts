@@ -9,7 +9,7 @@ function unlessBad(object) {
 
 describe.concurrent('handlers', () => {
   it.for([
-    ['transform', (inform) => inform({ transform: unlessBad }), 'held back: the transform failed'],
+    ['transform', (inform) => inform({ transform: unlessBad }), 'left out: the transform failed'],
     ['indexer', (inform) => inform().index('i', (object) => unlessBad(object).kind), 'left out of the index "i"'],
     ['handler', (inform) => inform().subscribe(({ object }) => unlessBad(object)), 'a handler threw on "added"'],
     [

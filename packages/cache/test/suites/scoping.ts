@@ -1,7 +1,7 @@
 import { ConfigMap, Namespace } from '@keelson/client';
 import { describe, it } from 'vitest';
 import { labelMatcher } from '../../src/selectors.js';
-import { customKind, forEver, names, others, plane, record, setUp } from '../setup.js';
+import { forEver, names, others, plane, record, setUp } from '../setup.js';
 
 describe.concurrent('scoping', () => {
   it('holds what its selectors and namespaces cover', async (test) => {
@@ -72,7 +72,7 @@ describe.concurrent('scoping', () => {
       const { managedFields, ...metadata } = full.metadata;
       expect(plain).toEqual({ ...full, metadata });
       expect(partial).toEqual({ apiVersion: 'meta.k8s.io/v1', kind: 'PartialObjectMetadata', metadata });
-      expect(shaped).toEqual({ metadata, numbers: [1] });
+      expect(shaped).toEqual({ metadata: { ...metadata, 'keelson.dev/transformed': true }, numbers: [1] });
       expect([plain, plain.data, managedFields[0].fieldsV1, shaped.numbers].every(Object.isFrozen)).toBe(true);
       await others.update(ConfigMap, plain);
     }
@@ -124,24 +124,5 @@ describe.concurrent('scoping', () => {
   ])('refuses %j', async ([options, message], test) => {
     const { cache } = await setUp(test, { namespace: 'default' });
     test.expect(() => cache.informer(ConfigMap, options)).toThrow(message);
-  });
-
-  it('holds back an object that its schema refuses, until it is mended', async (test) => {
-    const { expect } = test;
-    const validate = ({ size }) => (size > 0 ? {} : { issues: [{ message: 'too small', path: ['size'] }] });
-    const [, Widget] = customKind('Widget', { spec: { '~standard': { validate } } });
-    const { cache, inform, key, namespace, stateOf } = await setUp(test);
-    const put = (name, size) => others.apply(Widget, { metadata: key(name), spec: { size } });
-    await Promise.all([put('good', 1), put('bad', 0)]);
-    const informer = inform({}, Widget);
-    await cache.start();
-    expect(names(informer.list())).toEqual(['good']);
-    const message = `${namespace}/bad: held back: spec.size does not fit the schema: too small`;
-    expect(stateOf(informer)).toMatchObject({ state: 'degraded', reason: 'BadObject', message });
-    await put('good', 0);
-    await expect.poll(() => stateOf(informer).failing).toHaveLength(2);
-    expect(informer.get(key('good')).spec.size).toBe(1);
-    await Promise.all([put('bad', 2), others.delete(Widget, key('good'))]);
-    await expect.poll(() => [names(informer.list()), stateOf(informer).state]).toEqual([['bad'], 'running']);
   });
 });

@@ -1,5 +1,6 @@
 import { ConfigMap } from '@keelson/client';
 import { describe, it } from 'vitest';
+import { CacheBehindError } from '../../src/index.js';
 import { contents, forEver, names, record, setUp } from '../setup.js';
 
 /** A leader and a standby over one namespace, which holds `kept` and `doomed`. */
@@ -134,6 +135,32 @@ describe.concurrent('catching up', () => {
     await test.expect.poll(() => outage.hits).toBeGreaterThan(1);
     outage.clear();
     test.expect(await ready).toEqual(['kept']);
+  });
+
+  it('refuses a strict read of an informer that is behind, and no other read', async (test) => {
+    const { expect } = test;
+    const { leader, standby, informer, takeOver } = await pair(test, { onFailure: 'retry' });
+    const index = informer.index('kind', ({ kind }) => kind);
+    standby.proxy.blackHole({ watch: true }).clear();
+    await leader.remove('doomed');
+    const outage = standby.proxy.inject({}, { status: 503 });
+    await takeOver();
+    const reads = [
+      () => informer.list(),
+      () => informer.get(leader.key('kept')),
+      () => index.get('ConfigMap'),
+      () => informer.subscribe(() => {}),
+      () =>
+        Promise.resolve()
+          .then(() => informer.list())
+          .catch(() => 'the refusal was swallowed'),
+    ];
+    for (const read of reads) await expect(standby.cache.readStrictly(read)).rejects.toThrow(CacheBehindError);
+    expect(await standby.cache.readStrictly(() => 'reads nothing')).toBe('reads nothing');
+    expect(names(informer.list())).toEqual(['doomed', 'kept']);
+    outage.clear();
+    await informer.whenReady(forEver());
+    expect(names(await standby.cache.readStrictly(() => informer.list()))).toEqual(['kept']);
   });
 
   it("runs a leader's informer for one term at a time", async (test) => {
