@@ -209,3 +209,36 @@ describe('stopping', () => {
     expect([seen.signal.aborted, seen.overrun.aborted]).toEqual([true, true]);
   });
 });
+
+describe('a runnable that says it is degraded', () => {
+  async function launch() {
+    const rig = setUp();
+    let context;
+    rig.group.add({ name: 'task', run: (given) => whenAborted((context = given).signal) });
+    rig.start();
+    await rig.clock.advance(0);
+    return { ...rig, context };
+  }
+
+  it('is shown so until it has recovered, and is no failure', async () => {
+    const { context, history, lines, verdicts } = await launch();
+    context.ready();
+    context.degraded(new Error('every pass hangs'));
+    context.degraded();
+    expect(history.task).toEqual(['starting', 'running', 'degraded', 'running']);
+    expect([lines, verdicts]).toEqual([['warn: task is degraded', 'info: task has recovered'], []]);
+  });
+
+  it('is not heard before it is ready, while it stops, or afterwards', async () => {
+    const { context, history, group } = await launch();
+    const tell = () => [new Error('boom'), undefined].forEach((error) => context.degraded(error));
+    tell();
+    expect(history.task).toEqual(['starting']);
+    context.ready();
+    const stopped = group.stop();
+    tell();
+    await stopped;
+    tell();
+    expect(history.task).toEqual(['starting', 'running', 'stopping', 'stopped']);
+  });
+});

@@ -2,6 +2,8 @@
 export { defer, type Deferred } from './deferred.js';
 export { abortError } from './errors.js';
 export { checkOptions, option, type OptionRule } from './options.js';
+export { readDetails } from './details.js';
+export { createLogGuard, guardLogger } from './log-guard.js';
 export { createLogLimit } from './log-limit.js';
 export { applyPolicy } from './policy.js';
 export { awaitPrerequisites } from './prerequisite.js';
@@ -18,6 +20,7 @@ export {
   isAbortOf,
   isError,
   messagesOf,
+  refusePromise,
   textOf,
   toError,
   truncate,

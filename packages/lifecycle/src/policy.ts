@@ -1,5 +1,5 @@
 import type { Failure } from './errors.js';
-import { describeError } from './thrown.js';
+import { describeError, refusePromise } from './thrown.js';
 
 /** `'fail'` stops everything, `'retry'` tries again with back-off for ever, and `'continue'` leaves it failed. */
 export type FailureAction = 'fail' | 'retry' | 'continue';
@@ -19,7 +19,7 @@ export interface Verdict extends Failure {
 export function applyPolicy(policy: FailurePolicy, failure: FailedAttempt): Verdict {
   const { component, error } = failure;
   try {
-    const action = typeof policy === 'function' ? policy(failure) : policy;
+    const action = typeof policy === 'function' ? refusePromise('it', policy(failure)) : policy;
     if (action === 'fail' || action === 'retry' || action === 'continue') return { component, error, action };
     throw new TypeError(`it returned ${String(action)}, not 'fail', 'retry' or 'continue'`);
   } catch (thrown) {

@@ -1,6 +1,7 @@
 import { backoffDelay, type Backoff } from './backoff.js';
 import { pause } from './clock.js';
 import { defer } from './deferred.js';
+import { readDetails } from './details.js';
 import { abortError } from './errors.js';
 import { applyPolicy, type FailurePolicy, type Verdict } from './policy.js';
 import { awaitPrerequisites, type Prerequisite, type Setback } from './prerequisite.js';
@@ -174,7 +175,8 @@ export class Supervisor<Context> implements Prerequisite {
 
   #describe(): string {
     try {
-      const keys = this.#runnable.details?.().active?.map(({ key }) => key) ?? [];
+      const { active = [] } = readDetails(() => this.#runnable.details?.() ?? {});
+      const keys = active.map(({ key }) => key);
       return keys.length > 0 ? `${this.name} (working on ${keys.join(', ')})` : this.name;
     } catch {
       // This is called from timers, where a throw would end the process. The status shows the error.

@@ -1,8 +1,10 @@
 import { backoffDelay, type Backoff } from './backoff.js';
 import { systemClock, type Clock } from './clock.js';
+import { guardLogger } from './log-guard.js';
 import { silentLogger, type Logger } from './logger.js';
 import { noMetrics, type Metrics } from './metrics.js';
 import { noStatus, type ComponentDeclaration, type ComponentReporter, type StatusReporter } from './reporter.js';
+import { textOf } from './thrown.js';
 
 /** How a package logs, counts, reports its state and tells the time. Every factory takes one as `telemetry`. */
 export interface Telemetry {
@@ -12,10 +14,10 @@ export interface Telemetry {
   readonly clock: Clock;
 }
 
-/** Fills the gaps: what is not given is dropped, and time is the system's. */
+/** Fills the gaps: what is not given is dropped, and time is the system's. Logging through the result never throws. */
 export function resolveTelemetry(given: Partial<Telemetry> = {}): Telemetry {
   const { log = silentLogger, metrics = noMetrics, status = noStatus, clock = systemClock } = given;
-  return { log, metrics, status, clock };
+  return { log: guardLogger(log), metrics, status, clock };
 }
 
 const REPEAT_LOG: Backoff = { initialMs: 30_000, maxMs: 3_600_000 };
@@ -36,7 +38,7 @@ export function trackComponent(
       if (next.state === 'failed') {
         log.error({ component, err: next.error }, `${component} failed`);
       } else if ('error' in next) {
-        const { message } = next.error;
+        const message = textOf(next.error, 'message') ?? '';
         const times = owesRecovery && message === logged.message ? logged.times : 0;
         if (clock.now() - logged.at < backoffDelay(REPEAT_LOG, Math.max(times, 1))) return;
         logged = { at: clock.now(), message, times: times + 1 };
