@@ -1,21 +1,19 @@
-import { causesOf, toError } from '@keelson/lifecycle/internal';
+import { causesOf, messagesOf, textOf, toError, truncate } from '@keelson/lifecycle/internal';
 import type { Cause } from './snapshot.js';
-import { truncate } from './text.js';
+import { publicReason } from './summary.js';
 
 const MAX_REASON_LENGTH = 128;
 const MAX_MESSAGE_LENGTH = 1_024;
 const MAX_CAUSES = 4;
 
-/** Keeps only bounded text, so the status never holds on to an error or to what hangs from it. */
+/** Keeps only bounded text, so the status never holds on to an error or to what hangs from it. It never throws. */
 export function describeCause(thrown: unknown): Cause {
   const error = toError(thrown);
-  const chain = causesOf(error);
-  const reason = chain.map(reasonOf).find(Boolean) ?? error.name;
-  const messages: string[] = [];
-  for (const text of chain.map(messageOf)) {
-    if (text && !messages.some((outer) => outer.includes(text))) messages.push(text);
-  }
-  const [message = '', ...causes] = messages.slice(0, 1 + MAX_CAUSES).map((text) => truncate(text, MAX_MESSAGE_LENGTH));
+  const reasons = causesOf(error).map((cause) => textOf(cause, 'reason'));
+  const reason = reasons.find(Boolean) ?? textOf(error, 'name') ?? 'Error';
+  const [message = '', ...causes] = messagesOf(error)
+    .slice(0, 1 + MAX_CAUSES)
+    .map((text) => truncate(text, MAX_MESSAGE_LENGTH));
   return { reason: truncate(reason, MAX_REASON_LENGTH), message, ...(causes.length > 0 && { causes }) };
 }
 
@@ -25,12 +23,9 @@ export function causeText({ reason, message, causes = [] }: Partial<Cause>): str
   return [reason === 'Error' && message ? '' : reason, message, ...causes].filter(Boolean).join(': ');
 }
 
-function reasonOf(error: Error): string | undefined {
-  return 'reason' in error && typeof error.reason === 'string' ? error.reason : undefined;
+/** Stands in for `causeText` where error text is withheld. */
+export function reasonText({ reason }: Partial<Cause>): string {
+  return reason === undefined ? '' : publicReason(reason);
 }
 
-/** A failed connection to a name with several addresses is an AggregateError without a message. */
-export function messageOf(error: Error): string {
-  if (error.message || !(error instanceof AggregateError)) return String(error.message);
-  return error.errors.map((inner) => toError(inner).message).join('; ');
-}
+export type Explain = typeof causeText;

@@ -1,8 +1,8 @@
 import { abortable, linkSignals, type Clock } from '@keelson/lifecycle';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
-import { causeText, describeCause } from './cause.js';
+import { causeText, describeCause, type Explain } from './cause.js';
 import type { CheckResult, Probe } from './probes.js';
-import type { StatusSnapshot } from './snapshot.js';
+import type { Cause, StatusSnapshot } from './snapshot.js';
 
 /** Throws to fail. `signal` aborts at the timeout, and when nobody waits for the answer any more. */
 export type Check = (context: { readonly signal: AbortSignal }) => void | Promise<void>;
@@ -23,7 +23,12 @@ interface Entry {
 export interface Checks {
   add(probe: Probe, name: string, check: Check, options?: CheckOptions): () => void;
   /** Runs the chosen checks side by side. Rejects only when `signal` aborts. */
-  run(probe: Probe, isChosen: (name: string) => boolean, signal?: AbortSignal): Promise<CheckResult[]>;
+  run(
+    probe: Probe,
+    isChosen: (name: string) => boolean,
+    explain: Explain,
+    signal?: AbortSignal,
+  ): Promise<CheckResult[]>;
   latest(): StatusSnapshot['checks'];
 }
 
@@ -33,25 +38,26 @@ export const probeRule = option.required(option.oneOf('readyz', 'healthz'));
 export function createChecks(clock: Clock, onChange: () => void): Checks {
   const entries = new Set<Entry>();
 
-  async function runOne(entry: Entry, parent?: AbortSignal): Promise<CheckResult> {
+  async function runOne(entry: Entry, explain: Explain, parent?: AbortSignal): Promise<CheckResult> {
     const { probe, name, check, timeoutMs } = entry;
     const { signal, abort, unlink } = linkSignals(parent);
     const cancel = clock.setTimer(timeoutMs, () => abort(new Error(`no answer within ${timeoutMs} ms`)));
-    let result: CheckResult = { name, ok: true };
+    let cause: Cause | undefined;
     try {
       await abortable(Promise.resolve(check({ signal })), signal);
     } catch (thrown) {
       // A caller who has left says nothing about the check.
       parent?.throwIfAborted();
-      result = { name, ok: false, message: causeText(describeCause(thrown)) };
+      cause = describeCause(thrown);
     } finally {
       cancel();
       unlink();
     }
+    const result: CheckResult = cause ? { name, ok: false, message: causeText(cause) } : { name, ok: true };
     const previous = entry.latest;
     entry.latest = { probe, ...result, checkedAt: new Date().toISOString() };
     if (entries.has(entry) && (previous?.ok !== result.ok || previous.message !== result.message)) onChange();
-    return result;
+    return cause ? { ...result, message: explain(cause) } : result;
   }
 
   return {
@@ -71,9 +77,9 @@ export function createChecks(clock: Clock, onChange: () => void): Checks {
         if (entries.delete(entry) && entry.latest) onChange();
       };
     },
-    run(probe, isChosen, signal) {
+    run(probe, isChosen, explain, signal) {
       const chosen = [...entries].filter((entry) => entry.probe === probe && isChosen(entry.name));
-      return Promise.all(chosen.map((entry) => runOne(entry, signal)));
+      return Promise.all(chosen.map((entry) => runOne(entry, explain, signal)));
     },
     latest: () => [...entries].flatMap(({ latest }) => latest ?? []),
   };

@@ -1,4 +1,5 @@
 import type { Counter, Histogram } from '@keelson/lifecycle';
+import { refusePromise } from '@keelson/lifecycle/internal';
 
 export type Labels = Readonly<Record<string, string>>;
 
@@ -84,7 +85,7 @@ export class GaugeInstrument implements Instrument {
   }
 
   samples(): Sample[] {
-    const value = [...this.readers].at(-1)?.read();
+    const value = refusePromise('a gauge', [...this.readers].at(-1)?.read());
     if (typeof value !== 'number') throw new TypeError(`a gauge must return a number, got ${typeof value}`);
     return [{ labels: this.#labels, value }];
   }

@@ -7,6 +7,7 @@ import type {
   PassedCheckpoint,
   StatusReporter,
 } from '@keelson/lifecycle';
+import { readDetails } from '@keelson/lifecycle/internal';
 import { causeText, describeCause } from './cause.js';
 import type { ComponentSnapshot, Standing, StateName, StatusSnapshot } from './snapshot.js';
 
@@ -110,7 +111,7 @@ export function createLedger(name: string, identity: string, onChange: () => voi
         kind: declaration.kind,
         critical: declaration.critical ?? false,
         ...standing,
-        ...(details && readDetails(declaration)),
+        ...(details && detailsOf(declaration)),
       })),
       checkpoints: [...checkpoints],
       wedged: [...wedged],
@@ -126,9 +127,9 @@ function advance(entry: { standing: Standing }, next: ComponentState): boolean {
   return !isDeepStrictEqual(entry.standing, previous);
 }
 
-function readDetails(declaration: ComponentDeclaration): Pick<ComponentSnapshot, 'details' | 'detailsError'> {
+function detailsOf(declaration: ComponentDeclaration): Pick<ComponentSnapshot, 'details' | 'detailsError'> {
   try {
-    return declaration.details ? { details: declaration.details() } : {};
+    return declaration.details ? { details: readDetails(declaration.details.bind(declaration)) } : {};
   } catch (thrown) {
     return { detailsError: causeText(describeCause(thrown)) };
   }

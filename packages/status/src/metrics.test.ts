@@ -63,7 +63,7 @@ it('shows component states and the latest duration of each checkpoint', async ()
     'keelson_component_state{component="dns",kind="runnable",state="retrying"} 1',
   ]);
   component.remove();
-  expect(await lines(metrics, 'keelson')).toEqual(['keelson_checkpoint_duration_seconds{checkpoint="warm"} 0.25']);
+  expect(await lines(metrics, 'keelson_c')).toEqual(['keelson_checkpoint_duration_seconds{checkpoint="warm"} 0.25']);
 });
 
 it('includes a prom-client registry, whose process series win and whose other clashes are named', async () => {

@@ -1,4 +1,4 @@
-import { causeText } from './cause.js';
+import type { Explain } from './cause.js';
 import type { ComponentSnapshot, Standing, StatusSnapshot } from './snapshot.js';
 
 export type Probe = 'readyz' | 'healthz';
@@ -8,6 +8,8 @@ export interface ProbeOptions {
   readonly only?: string;
   /** Names to skip. */
   readonly exclude?: readonly string[];
+  /** With `false`, a failure's `message` has only the state and the reason, and no error text. @defaultValue true */
+  readonly details?: boolean;
   readonly signal?: AbortSignal;
 }
 
@@ -21,7 +23,13 @@ export interface CheckResult {
 type Facts = Omit<StatusSnapshot, 'checks'>;
 
 /** The checks that follow from the reported states. Asked by name, any component answers, critical or not. */
-export function builtInChecks(probe: Probe, facts: Facts, byName: boolean): CheckResult[] {
+export function builtInChecks(probe: Probe, facts: Facts, byName: boolean, explain: Explain): CheckResult[] {
+  const judge = (name: string, standing: Standing, failed: boolean): CheckResult => {
+    if (!failed) return { name, ok: true };
+    // The line already says "failed".
+    const parts = [standing.state === 'failed' ? '' : standing.state, explain(standing)];
+    return { name, ok: false, message: parts.filter(Boolean).join(': ') };
+  };
   const components = facts.components.filter(({ critical }) => critical || byName);
   if (probe === 'healthz') {
     return [
@@ -29,7 +37,7 @@ export function builtInChecks(probe: Probe, facts: Facts, byName: boolean): Chec
       ...components.map((component) =>
         judge(component.name, component, component.critical && component.state === 'failed'),
       ),
-      ...facts.wedged.map((wedged) => ({ name: wedged.name, ok: false, message: `wedged: ${causeText(wedged)}` })),
+      ...facts.wedged.map((wedged) => ({ name: wedged.name, ok: false, message: `wedged: ${explain(wedged)}` })),
     ];
   }
   const fails = byName ? (component: ComponentSnapshot) => isDown(component, facts) : isFailing;
@@ -47,11 +55,4 @@ function isDown({ state }: Standing, service: Standing): boolean {
   // What has stopped in a running service has finished its work.
   if (state === 'stopped') return service.state !== 'running';
   return state !== 'running' && state !== 'standby' && state !== 'degraded';
-}
-
-function judge(name: string, standing: Standing, failed: boolean): CheckResult {
-  if (!failed) return { name, ok: true };
-  // The line already says "failed".
-  const parts = [standing.state === 'failed' ? '' : standing.state, causeText(standing)];
-  return { name, ok: false, message: parts.filter(Boolean).join(': ') };
 }

@@ -35,18 +35,17 @@ function show(value: unknown): string {
   return typeof value === 'string' && /^[^\s"=]+$/.test(value) ? value : JSON.stringify(value);
 }
 
-function errorLines(outermost: LoggedError): string[] {
-  const lines: string[] = [];
-  let said = '';
-  for (let error: LoggedError | undefined = outermost; error; error = error.cause) {
-    const { type, reason = type, message, stack = '' } = error;
-    if (error === outermost) lines.push(`${reason}: ${message}`);
-    else if (!said.includes(message)) lines.push(`caused by ${reason}: ${message}`);
-    said += message;
-    if (!BUGS.includes(type)) continue;
-    // The stack begins with the message, whose own lines could pass for frames.
-    const frames = stack.split('\n').slice(message.split('\n').length);
-    lines.push(...frames.slice(0, 5).map((frame) => `  ${frame.trim()}`));
-  }
-  return lines;
+/** `said` is the text of the errors around this one, which is not repeated. */
+function errorLines(error: LoggedError, lead = '', said?: string): string[] {
+  const { type, reason = type, message, stack = '', cause, errors = [], moreErrors } = error;
+  const saidHere = `${said ?? ''}\n${message}`;
+  // The stack begins with the message, whose own lines could pass for frames.
+  const frames = BUGS.includes(type) ? stack.split('\n').slice(message.split('\n').length) : [];
+  return [
+    ...(said?.includes(message) ? [] : [`${lead}${reason}: ${message}`]),
+    ...frames.slice(0, 5).map((frame) => `  ${frame.trim()}`),
+    ...errors.flatMap((inner) => errorLines(inner, '- ', saidHere)).map((line) => `  ${line}`),
+    ...(moreErrors ? [`  - and ${moreErrors} more`] : []),
+    ...(cause ? errorLines(cause, 'caused by ', saidHere) : []),
+  ];
 }

@@ -4,6 +4,7 @@ import { prefersHtml } from './accept.js';
 import type { MetricsRegistry } from './metrics.js';
 import type { Probe } from './probes.js';
 import type { Status } from './status.js';
+import { summarize } from './summary.js';
 import { oneLine } from './text.js';
 
 export interface Sources {
@@ -18,11 +19,14 @@ export interface Reply {
   readonly headers?: Readonly<Record<string, string>>;
 }
 
-export async function route(
-  { status, metrics }: Sources,
-  request: IncomingMessage,
-  signal: AbortSignal,
-): Promise<Reply> {
+export interface Caller {
+  /** Whether it may see object names and error text. */
+  readonly details: boolean;
+  /** Aborts when it has hung up. */
+  readonly signal: AbortSignal;
+}
+
+export async function route({ status, metrics }: Sources, request: IncomingMessage, caller: Caller): Promise<Reply> {
   if (request.method !== 'GET' && request.method !== 'HEAD') {
     return { code: 405, body: 'only GET and HEAD are served\n', headers: { allow: 'GET, HEAD' } };
   }
@@ -30,10 +34,10 @@ export async function route(
   const [, path = '', query] = /^([^?]*)\??(.*)$/s.exec(request.url ?? '')!;
   const [, probe, name] = /^\/(readyz|healthz)(?:\/(.*))?$/s.exec(path) ?? [];
   if (status && probe) {
-    return answerProbe(status, probe as Probe, name ? unescape(name) : undefined, new URLSearchParams(query), signal);
+    return answerProbe(status, probe as Probe, name ? unescape(name) : undefined, new URLSearchParams(query), caller);
   }
   if (status && path === '/statusz') {
-    return prefersHtml(request.headers.accept) ? answerPage(status, signal) : answerJson(status);
+    return prefersHtml(request.headers.accept) ? answerPage(status, caller) : answerJson(status, caller);
   }
   if (metrics && path === '/metrics') {
     const headers = { 'content-type': 'text/plain; version=0.0.4; charset=utf-8' };
@@ -48,9 +52,12 @@ async function answerProbe(
   probe: Probe,
   only: string | undefined,
   query: URLSearchParams,
-  signal: AbortSignal,
+  caller: Caller,
 ): Promise<Reply> {
-  const results = await status.probe(probe, only ? { only, signal } : { exclude: query.getAll('exclude'), signal });
+  const results = await status.probe(
+    probe,
+    only ? { only, ...caller } : { exclude: query.getAll('exclude'), ...caller },
+  );
   if (only && results.length === 0) return { code: 404, body: `no check or component is named "${oneLine(only)}"\n` };
   const passed = results.every(({ ok }) => ok);
   if (passed && !query.has('verbose')) return { code: 200, body: 'ok' };
@@ -58,21 +65,22 @@ async function answerProbe(
   return { code: passed ? 200 : 500, body: lines.map((line) => `${oneLine(line)}\n`).join('') };
 }
 
-function answerJson(status: Status): Reply {
-  const headers = { 'content-type': 'application/json', vary: 'accept' };
-  return { code: 200, body: `${JSON.stringify(status.snapshot(), undefined, 2)}\n`, headers };
+function snapshotFor(status: Status, { details }: Caller) {
+  return details ? status.snapshot() : summarize(status.snapshot());
 }
 
-async function answerPage(status: Status, signal: AbortSignal): Promise<Reply> {
+function answerJson(status: Status, caller: Caller): Reply {
+  const headers = { 'content-type': 'application/json', vary: 'accept' };
+  return { code: 200, body: `${JSON.stringify(snapshotFor(status, caller), undefined, 2)}\n`, headers };
+}
+
+async function answerPage(status: Status, caller: Caller): Promise<Reply> {
   // Most processes are never looked at, and need not load the page.
   const { renderPage, CONTENT_SECURITY_POLICY } = await import('./page/page.js');
-  const [readyz, healthz] = await Promise.all([
-    status.probe('readyz', { signal }),
-    status.probe('healthz', { signal }),
-  ]);
+  const [readyz, healthz] = await Promise.all([status.probe('readyz', caller), status.probe('healthz', caller)]);
   return {
     code: 200,
-    body: renderPage({ snapshot: status.snapshot(), readyz, healthz, now: Date.now() }),
+    body: renderPage({ snapshot: snapshotFor(status, caller), readyz, healthz, now: Date.now() }),
     headers: {
       'content-type': 'text/html; charset=utf-8',
       'content-security-policy': CONTENT_SECURITY_POLICY,

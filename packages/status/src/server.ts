@@ -3,7 +3,8 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import { isIPv6, type AddressInfo } from 'node:net';
 import type { Telemetry } from '@keelson/lifecycle';
 import { abortError, checkOptions, option, toError } from '@keelson/lifecycle/internal';
-import { causeText, describeCause } from './cause.js';
+import { isFromLoopback } from './caller.js';
+import { causeText, describeCause, reasonText } from './cause.js';
 import { complainTo } from './complain.js';
 import type { MetricsRegistry } from './metrics.js';
 import { statusRule, withMethod } from './option-rules.js';
@@ -56,14 +57,16 @@ export function createStatusServer(options: StatusServerOptions): StatusServer {
   let stopped: Promise<void> | undefined;
 
   async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const details = options.details === 'everyone' || isFromLoopback(request);
     const gone = new AbortController();
     response.on('close', () => response.writableEnded || gone.abort());
     try {
-      send(response, await route({ status, metrics }, request, gone.signal));
+      send(response, await route({ status, metrics }, request, { details, signal: gone.signal }));
     } catch (thrown) {
       if (gone.signal.aborted) return;
       complain(`cannot answer ${request.url}`, thrown);
-      send(response, { code: 500, body: `${oneLine(causeText(describeCause(thrown)))}\n` });
+      const explain = details ? causeText : reasonText;
+      send(response, { code: 500, body: `${oneLine(explain(describeCause(thrown)))}\n` });
     }
   }
 

@@ -1,6 +1,7 @@
 import type { Family } from './families.js';
 import type { Sample } from './instruments.js';
 import type { StateName } from './snapshot.js';
+import { standardError } from './standard-error.js';
 import type { Status } from './status.js';
 
 const STATES = Object.keys({
@@ -44,6 +45,12 @@ export function processFamilies(): Family[] {
       'process_start_time_seconds',
       'Start time of the process since the Unix epoch in seconds.',
       single(() => performance.timeOrigin / 1e3),
+    ),
+    family(
+      'counter',
+      'keelson_log_lines_dropped_total',
+      'Log lines that could not be written to standard error.',
+      single(() => standardError.dropped),
     ),
   ];
 }

@@ -1,6 +1,7 @@
 import { hostname } from 'node:os';
 import type { StatusReporter, Telemetry } from '@keelson/lifecycle';
 import { checkOptions, option, resolveTelemetry } from '@keelson/lifecycle/internal';
+import { causeText, reasonText } from './cause.js';
 import { createChecks, probeRule, type Check, type CheckOptions } from './checks.js';
 import { complainTo } from './complain.js';
 import { createLedger } from './ledger.js';
@@ -45,13 +46,19 @@ export function createStatus(options: StatusOptions): Status {
 
   async function probe(probe: Probe, probeOptions: ProbeOptions = {}): Promise<CheckResult[]> {
     checkOptions('probe', { probe }, { probe: probeRule });
-    checkOptions('probe', probeOptions, { only: option.text, exclude: option.array, signal: option.object });
-    const { only, exclude = [], signal } = probeOptions;
+    checkOptions('probe', probeOptions, {
+      only: option.text,
+      exclude: option.array,
+      details: option.boolean,
+      signal: option.object,
+    });
+    const { only, exclude = [], details = true, signal } = probeOptions;
+    const explain = details ? causeText : reasonText;
     signal?.throwIfAborted();
     const isChosen = (name: string) => (only === undefined || name === only) && !exclude.includes(name);
-    const custom = await checks.run(probe, isChosen, signal);
+    const custom = await checks.run(probe, isChosen, explain, signal);
     // Read last, so that a stop which began during a slow check is not answered with "ready".
-    const builtIn = builtInChecks(probe, ledger.read({ details: false }), only !== undefined);
+    const builtIn = builtInChecks(probe, ledger.read({ details: false }), only !== undefined, explain);
     return [...builtIn.filter(({ name }) => isChosen(name)), ...custom].sort(byName);
   }
 

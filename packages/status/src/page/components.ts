@@ -24,7 +24,7 @@ export function causeOf({ reason, message, causes = [] }: Standing): Content {
   return html`<span class="cause"><b>${reason}</b> ${message} ${deeper}</span>`;
 }
 
-export function renderComponents({ components }: StatusSnapshot, now: number): Markup {
+export function renderComponents({ components }: Pick<StatusSnapshot, 'components'>, now: number): Markup {
   const rank = ({ state }: Standing) => WORST_FIRST.indexOf(state);
   const rows = components
     .toSorted((a, b) => rank(a) - rank(b) || Number(b.critical) - Number(a.critical))
@@ -76,7 +76,7 @@ function facts({ details = {}, detailsError }: ComponentSnapshot, now: number): 
   return present.map((fact, index) => [index > 0 && ' · ', fact]);
 }
 
-export function renderWork({ components }: StatusSnapshot): Content {
+export function renderWork({ components }: Pick<StatusSnapshot, 'components'>): Content {
   const row = (component: string, key: string, tone: string, state: string, note: string) =>
     html`<tr>
       <td><code>${component}</code></td>

@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-import type { StatusSnapshot } from '../snapshot.js';
 import { renderComponents, renderWork } from './components.js';
 import { html, Markup, type Content } from './html.js';
 import { STYLE } from './style.js';
@@ -17,8 +16,14 @@ export const CONTENT_SECURITY_POLICY = [
   "frame-ancestors 'none'",
 ].join('; ');
 
+const WITHHELD = html`<p class="quiet" id="withheld">
+  Error text, object names and failing work are shown only on loopback. To see them, use
+  <code>kubectl port-forward</code> and open this page at <code>localhost</code>.
+</p>`;
+
 export function renderPage(findings: Findings): string {
   const { snapshot, now } = findings;
+  const withheld = 'detailsWithheld' in snapshot;
   const fact = (term: string, value: Content) =>
     value &&
     html`<div>
@@ -37,13 +42,13 @@ export function renderPage(findings: Findings): string {
         <header class="row">
           <h1>${snapshot.name}</h1>
           <dl>
-            ${fact('Replica', snapshot.identity)}
+            ${fact('Replica', !withheld && snapshot.identity)}
             ${fact('State', html`${snapshot.state} for ${elapsed(snapshot.since, now)}`)}
             ${fact('Leader', leader(snapshot))}
           </dl>
         </header>
         <main>
-          ${renderVerdict(findings)} ${renderComponents(snapshot, now)} ${renderWork(snapshot)}
+          ${renderVerdict(findings)} ${withheld && WITHHELD} ${renderComponents(snapshot, now)} ${renderWork(snapshot)}
           ${timelinesOf(snapshot, now).map(renderWaterfall)}
         </main>
         <footer>As of ${new Date(now).toISOString()}. Reload to update. This address gives JSON to curl.</footer>
@@ -52,10 +57,12 @@ export function renderPage(findings: Findings): string {
 }
 
 /** Nothing for a service that holds no election. */
-function leader({ leader, term, holder, fenced, components }: StatusSnapshot): string | undefined {
+function leader(snapshot: Findings['snapshot']): string | undefined {
+  const { leader, term, holder, fenced, components } = snapshot;
   if (leader) {
     const fence = fenced !== undefined && (fenced ? 'fenced' : 'unfenced');
     return ['this replica', term !== undefined && `term ${term}`, fence].filter(Boolean).join(', ');
   }
-  return holder || (components.some(({ state }) => state === 'standby') ? 'none known' : undefined);
+  const unnamed = 'detailsWithheld' in snapshot ? 'not this replica' : 'none known';
+  return holder || (components.some(({ state }) => state === 'standby') ? unnamed : undefined);
 }

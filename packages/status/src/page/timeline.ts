@@ -1,5 +1,6 @@
 import type { PassedCheckpoint } from '@keelson/lifecycle';
 import type { StatusSnapshot } from '../snapshot.js';
+import type { StatusSummary } from '../summary.js';
 
 export interface Span {
   readonly label: string;
@@ -20,7 +21,7 @@ const startOf = ({ startedAt }: { startedAt: string }) => Date.parse(startedAt);
 const endOf = (checkpoint: PassedCheckpoint) => startOf(checkpoint) + checkpoint.durationMs;
 
 /** Start-up, the current term and the stop, as far as each has come. */
-export function timelinesOf(snapshot: StatusSnapshot, now: number): Timeline[] {
+export function timelinesOf(snapshot: StatusSnapshot | StatusSummary, now: number): Timeline[] {
   const { checkpoints, startedAt, runningAt, stoppingAt, term, state } = snapshot;
   const [began, ran, stopped] = [startedAt, runningAt, stoppingAt].map((time) => (time ? Date.parse(time) : undefined));
   const outsideTerms = checkpoints.filter((checkpoint) => checkpoint.term === undefined);

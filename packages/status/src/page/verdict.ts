@@ -1,11 +1,12 @@
 import { isFailing, type CheckResult } from '../probes.js';
 import type { ComponentSnapshot, Standing, StateName, StatusSnapshot } from '../snapshot.js';
+import type { StatusSummary } from '../summary.js';
 import { causeOf } from './components.js';
 import { html, type Content, type Markup } from './html.js';
 import { elapsed } from './time.js';
 
 export interface Findings {
-  readonly snapshot: StatusSnapshot;
+  readonly snapshot: StatusSnapshot | StatusSummary;
   readonly readyz: readonly CheckResult[];
   readonly healthz: readonly CheckResult[];
   /** Milliseconds since the epoch. */
