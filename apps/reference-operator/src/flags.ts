@@ -69,11 +69,12 @@ export function inTermsOfFlags(message: string): string {
     .replace('leaseDurationMs', '--leader-elect-lease-duration')
     .replace('renewDeadlineMs', '--leader-elect-renew-deadline')
     .replace('retryPeriodMs', '--leader-elect-retry-period')
+    .replace('createNamespace', '--create-namespace')
     .replace('cacheSyncTimeoutMs', '--cache-sync-timeout')
     .replace('leaderElection: namespace', '--leader-elect-resource-namespace');
 }
 
-function boolean(text: string): boolean {
+export function boolean(text: string): boolean {
   if (text !== 'true' && text !== 'false') throw new InvalidArgumentError('Write true or false.');
   return text === 'true';
 }

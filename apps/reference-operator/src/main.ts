@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { OPERATOR } from './api.js';
-import { addFlags, inTermsOfFlags, toSettings, type Flags } from './flags.js';
+import { addFlags, boolean, inTermsOfFlags, toSettings, type Flags } from './flags.js';
 import type { ManifestFlags } from './manifests.js';
 import { createOperator } from './operator.js';
 
@@ -13,6 +13,7 @@ program
   .description('print the CRDs, RBAC, webhook configuration, fence policy and Deployment')
   .option('--image <image>', 'the container image', `${OPERATOR}:latest`)
   .option('--namespace <namespace>', `where the operator runs (default: ${OPERATOR}-system)`)
+  .option('--create-namespace <bool>', 'whether to include that Namespace; needed with --namespace', boolean)
   .option('--output <folder>', 'write a kustomize folder instead')
   .action(async (flags: ManifestFlags) => (await import('./manifests.js')).printManifests(flags));
 

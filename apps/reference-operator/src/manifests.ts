@@ -9,6 +9,7 @@ import { createOperator } from './operator.js';
 export interface ManifestFlags {
   readonly image: string;
   readonly namespace?: string;
+  readonly createNamespace?: boolean;
   readonly output?: string;
 }
 
@@ -21,10 +22,10 @@ const ARGS = [
   '--webhook-bind-address=:9443',
 ];
 
-export async function printManifests({ image, namespace, output }: ManifestFlags): Promise<void> {
+export async function printManifests({ output, ...options }: ManifestFlags): Promise<void> {
   const flags = addFlags(new Command()).parse(ARGS, { from: 'user' }).opts<Flags>();
   const declarations = createOperator(toSettings(flags)).declarations();
-  const manifests = generateManifests(declarations, { image, namespace, args: ARGS, crds: [IPPool, IPClaim] });
+  const manifests = generateManifests(declarations, { ...options, args: ARGS, crds: [IPPool, IPClaim] });
   if (!output) return void process.stdout.write(manifests.toYaml());
 
   for (const [path, text] of manifests.files()) {

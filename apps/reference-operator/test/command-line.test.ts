@@ -59,6 +59,16 @@ describe.concurrent('manifests', () => {
     expect(await filesIn(inProject('config'))).toEqual(await filesIn(folder));
   });
 
+  it('hold a Namespace of another name only when asked', async ({ expect }) => {
+    const print = (...args) => launch(['manifests', '--namespace=shared', ...args]).ended;
+    expect(await print()).toMatchObject({ code: 1, stderr: expect.stringContaining('needs --create-namespace') });
+    expect((await print('--create-namespace=true')).stdout).toMatch(/^kind: Namespace$/m);
+    expect(await print('--create-namespace=false')).toMatchObject({
+      code: 0,
+      stdout: expect.not.stringMatching(/^kind: Namespace$/m),
+    });
+  });
+
   it('are all printed, with no cluster', async ({ expect }) => {
     const { code, stdout } = await launch(['manifests'], { env: { KUBECONFIG: '/no/such/kubeconfig' } }).ended;
     const objectsOf = (text) => parseAllDocuments(text).map((document) => JSON.stringify(document));

@@ -5,13 +5,13 @@ import type { Operator } from './options.js';
 const EXIT_MARGIN_SECONDS = 10;
 
 export function deploymentManifests(operator: Operator): Manifest[] {
-  const { name, namespace, replicas, leaderElection } = operator;
+  const { name, namespace, replicas, asksForElection } = operator;
   const labels = labelsOf(name);
   const metadata = { name, namespace, labels };
   const selector = { matchLabels: labels };
-  // With no election to keep them apart, the old pod must be gone before the new one starts.
+  // A pod that does not elect ignores the Lease, so it must be gone before the new one starts.
   const strategy =
-    !leaderElection && replicas === 1
+    !asksForElection && replicas === 1
       ? { type: 'Recreate' }
       : { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: 0, maxSurge: 1 } };
   const template = { metadata: { labels }, spec: podSpec(operator) };

@@ -41,6 +41,53 @@ it('makes nothing that was not declared, and never two unelected replicas', () =
   expect(one(manifests, 'Deployment').spec).toMatchObject({ replicas: 1, strategy: { type: 'Recreate' } });
 });
 
+it('refuses several replicas of leader work without election, and starts no second pod in a rollout', () => {
+  const unelected = { leaderElection: undefined };
+  expect(() => generate(unelected, { replicas: 2 })).toThrow("each of the 2 replicas would do the leader's work");
+  expect(() => generateManifests(bare, { image: 'desk:1', replicas: 2 })).toThrow("the leader's work");
+  expect(one(generate(unelected), 'Deployment').spec.strategy).toEqual({ type: 'Recreate' });
+});
+
+it('allows several replicas without election when none has leader work', () => {
+  const { spec } = one(generate({ leaderElection: undefined, hasLeaderWork: false }, { replicas: 3 }), 'Deployment');
+  expect(spec).toMatchObject({ replicas: 3, strategy: { type: 'RollingUpdate' } });
+});
+
+it('never starts a pod that elects by default beside an older one that may not', () => {
+  const byDefault = { leaderElection: { byDefault: true } };
+  expect(one(generate(byDefault), 'Deployment').spec).toMatchObject({ replicas: 1, strategy: { type: 'Recreate' } });
+  expect(one(generate(byDefault, { replicas: 3 }), 'Deployment').spec.replicas).toBe(3);
+});
+
+it.for([
+  [{}, ['desk']],
+  [{ fence: false }, []],
+])('fences an election unless told not to: %j', ([leaderElection, leases]) => {
+  const bindings = all(generate({ leaderElection }), 'ValidatingAdmissionPolicyBinding');
+  expect(bindings.map(({ spec }) => spec.paramRef.name)).toEqual(leases);
+});
+
+it("fences a Lease that is not named after the operator, and keeps the operator's own names", () => {
+  const manifests = generate({ leaderElection: { name: '80807133.example.com', fence: true } });
+  const lease = { name: '80807133.example.com', namespace: 'desk-system' };
+  expect(one(manifests, 'ValidatingAdmissionPolicyBinding').spec.paramRef).toMatchObject(lease);
+  const impersonated = (role) => role.rules.filter(({ verbs }) => verbs.includes('impersonate'));
+  const names = (roles) => roles.flatMap(impersonated).flatMap((rule) => rule.resourceNames ?? []);
+  expect(names(all(manifests, 'ClusterRole'))).toEqual(['desk-system/80807133.example.com']);
+  expect(names(all(manifests, 'Role'))).toEqual(['desk']);
+});
+
+it.for([
+  [{}, ['desk-system']],
+  [{ namespace: 'desk-system' }, ['desk-system']],
+  [{ createNamespace: false }, []],
+  [{ namespace: 'kube-system' }, []],
+  [{ namespace: 'shared', createNamespace: false }, []],
+  [{ namespace: 'mine', createNamespace: true }, ['mine']],
+])('generates only a Namespace that is its own or was asked for: %j', ([options, names]) => {
+  expect(all(generate({}, options), 'Namespace').map(({ metadata }) => metadata.name)).toEqual(names);
+});
+
 it('holds the same objects in the stream and in the files that the kustomization lists', () => {
   const manifests = generate();
   const parse = (text) => parseAllDocuments(text).map((document) => document.toJS());
@@ -90,7 +137,8 @@ it('merges rights without widening them, and drops those that a wider one covers
 
 it('follows a Lease in another namespace with the fence and the webhook exemption', () => {
   const routes = [{ ...declarations.webhooks.routes[0], resource: Lease }];
-  const manifests = generate({ leaderElection: { namespace: 'locks', fence: true }, webhooks: { port: 1, routes } });
+  const leaderElection = { namespace: 'locks', fence: true };
+  const manifests = generate({ leaderElection, webhooks: { port: 1, routes } }, { crds: [Ticket] });
   expect(one(manifests, 'ValidatingAdmissionPolicyBinding').spec.paramRef.namespace).toBe('locks');
   expect(one(manifests, 'ClusterRole').rules.flatMap((rule) => rule.resourceNames ?? [])).toEqual(['locks/desk']);
   const [{ namespaceSelector }] = one(manifests, 'ValidatingWebhookConfiguration').webhooks;
@@ -145,6 +193,8 @@ it.for([
   ['image must be', {}, { image: undefined }],
   ['unknown option "replica"', {}, { replica: 3 }],
   ['namespace must be', {}, { namespace: '../x' }],
+  ["namespace 'shared' needs createNamespace", {}, { namespace: 'shared' }],
+  ['leaderElection: name must be', { leaderElection: { name: 'My Lease', fence: false } }, {}],
   ['args must be an array of strings', {}, { args: [1] }],
   ['runAsUser must be', {}, { runAsUser: 0 }],
   ['rules[0]: apiGroups must be', {}, { rules: [{ resources: ['pods'], verbs: ['get'] }] }],

@@ -1,10 +1,10 @@
-import type { Declarations, Resource } from '@keelson/client';
+import type { Resource } from '@keelson/client';
 import { resourceName } from '@keelson/client/internal';
 import { fencePolicy } from '@keelson/leader-election';
 import { customResourceDefinition } from './crd.js';
 import { deploymentManifests } from './deployment.js';
 import { plainJson, type Manifest } from './manifest.js';
-import { resolveOperator, type ManifestOptions, type Operator } from './options.js';
+import { resolveOperator, type ManifestOptions, type Operator, type OperatorDeclarations } from './options.js';
 import { rbacManifests } from './rbac.js';
 import { webhookConfigurations, webhookServices, withConversion } from './webhooks.js';
 import { toYaml } from './yaml.js';
@@ -19,18 +19,21 @@ export interface Manifests {
   files(): Map<string, string>;
 }
 
+type File = [path: string, objects: Manifest[]];
+
 /**
  * Turns what an operator declares into the objects that install it. It needs no cluster.
  * @example
  * process.stdout.write(generateManifests(manager.declarations(), { image, crds: [Ticket] }).toYaml());
  */
-export function generateManifests(declarations: Declarations, options: ManifestOptions): Manifests {
+export function generateManifests(declarations: OperatorDeclarations, options: ManifestOptions): Manifests {
   const operator = resolveOperator(declarations, options);
   const crds = withConversion(definitions(operator.crds ?? []), operator);
-  const layout: [path: string, objects: Manifest[]][] = [
+  const rbac = rbacManifests(operator);
+  const layout: File[] = [
     ['namespace.yaml', namespaceManifests(operator)],
-    ...crds.map((crd): [string, Manifest[]] => [`crd/${crd.metadata.name}.yaml`, [crd]]),
-    ['rbac.yaml', rbacManifests(operator)],
+    ...crds.map((crd): File => [`crd/${crd.metadata.name}.yaml`, [crd]]),
+    ['rbac.yaml', rbac],
     ['fence.yaml', fenceManifests(operator)],
     ['services.yaml', webhookServices(operator)],
     ['deployment.yaml', deploymentManifests(operator)],
@@ -58,11 +61,12 @@ function definitions(resources: readonly Resource[]): Manifest[] {
   return names.map((name) => customResourceDefinition(...distinct.filter((each) => resourceName(each) === name)));
 }
 
-function namespaceManifests({ namespace: name, createNamespace = !/^(default$|kube-)/.test(name) }: Operator) {
+function namespaceManifests({ namespace: name, createNamespace }: Operator) {
   return createNamespace ? [{ apiVersion: 'v1', kind: 'Namespace', metadata: { name } }] : [];
 }
 
-function fenceManifests({ name, namespace, leaderElection }: Operator): Manifest[] {
+function fenceManifests({ namespace, leaderElection }: Operator): Manifest[] {
   if (!leaderElection?.fence) return [];
-  return fencePolicy({ name, namespace: leaderElection.namespace ?? namespace }).map((manifest) => ({ ...manifest }));
+  const lease = { name: leaderElection.name, namespace: leaderElection.namespace ?? namespace };
+  return fencePolicy(lease).map((manifest) => ({ ...manifest }));
 }

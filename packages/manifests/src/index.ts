@@ -1,6 +1,6 @@
 export { customResourceDefinition } from './crd.js';
 export { generateManifests, type Manifests } from './generate.js';
 export type { Manifest } from './manifest.js';
-export type { ManifestOptions } from './options.js';
+export type { ManifestOptions, OperatorDeclarations } from './options.js';
 export type { PolicyRule } from './rbac.js';
 export { SchemaError } from './schema/schema-error.js';

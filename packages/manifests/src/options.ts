@@ -3,12 +3,30 @@ import { resourceOption } from '@keelson/client/internal';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
 import type { PolicyRule } from './rbac.js';
 
+type Election = NonNullable<Declarations['leaderElection']> & {
+  /** The author did not ask for the election, so the release that this one replaces may run without it. */
+  readonly byDefault?: boolean;
+};
+
+/** What `manager.declarations()` returns, with defaults for declarations that are written by hand. */
+export interface OperatorDeclarations extends Omit<Declarations, 'leaderElection' | 'hasLeaderWork' | 'finalizers'> {
+  /** The Lease is named after the operator, and fenced, unless this says otherwise. @defaultValue no election */
+  readonly leaderElection?: Partial<Election>;
+  /** @defaultValue true */
+  readonly hasLeaderWork?: boolean;
+  /** @defaultValue none */
+  readonly finalizers?: Declarations['finalizers'];
+}
+
 export interface ManifestOptions {
   /** The operator's container image. */
   readonly image: string;
   /** Where the operator runs. @defaultValue `${name}-system` */
   readonly namespace?: string;
-  /** Deleting the manifests then deletes the namespace. @defaultValue true, but for `default` and `kube-*` */
+  /**
+   * Whether the Namespace is among the manifests, and so is deleted or pruned with them.
+   * @defaultValue true for `${name}-system`, and false for `default` and `kube-*`. Required for any other.
+   */
   readonly createNamespace?: boolean;
   /** The kinds that this operator defines. Versions of one kind become one CRD. */
   readonly crds?: readonly Resource[];
@@ -18,7 +36,7 @@ export interface ManifestOptions {
   readonly args?: readonly string[];
   /** The container's environment. */
   readonly env?: Readonly<Record<string, string>>;
-  /** @defaultValue 2 with leader election; otherwise 1, since every replica would reconcile */
+  /** Leader work without leader election allows only 1. @defaultValue 2 if `leaderElection` was asked for, else 1 */
   readonly replicas?: number;
   /** The container's requests and limits. @defaultValue requests of 100m CPU and 128Mi, and no limits */
   readonly resources?: {
@@ -35,8 +53,13 @@ export interface ManifestOptions {
   readonly caBundle?: string;
 }
 
-/** The declarations and options together, checked, with the namespace settled. */
-export type Operator = Declarations & ManifestOptions & { readonly namespace: string; readonly replicas: number };
+/** The declarations and options together, checked, with their defaults. */
+export type Operator = Declarations &
+  ManifestOptions &
+  Required<Pick<ManifestOptions, 'namespace' | 'createNamespace' | 'replicas'>> & {
+    /** Whether every pod, that of the previous release too, can be trusted to respect the Lease. */
+    readonly asksForElection: boolean;
+  };
 
 const OWNER = 'generateManifests';
 const isText = (value: unknown) => typeof value === 'string';
@@ -53,7 +76,7 @@ const label = matching('at most 63 lower-case letters, digits and hyphens', /^[a
 const objectName = matching('the name of an object', /^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/);
 const fixedPort = option.rule('a fixed port, from 1 to 65535', (value) => !option.port(value) && value !== 0);
 
-export function resolveOperator(declarations: Declarations, options: ManifestOptions): Operator {
+export function resolveOperator(declarations: OperatorDeclarations, options: ManifestOptions): Operator {
   checkDeclarations(declarations);
   checkOptions(OWNER, options, {
     image: option.required(matching('an image reference', /^\S+$/)),
@@ -73,15 +96,37 @@ export function resolveOperator(declarations: Declarations, options: ManifestOpt
   checkOptions(`${OWNER}: resources`, options.resources ?? {}, { requests: stringMap, limits: stringMap });
   options.rules?.forEach(checkRule);
   checkCertificates(declarations, options);
-  const { namespace = `${declarations.name}-system`, replicas = declarations.leaderElection ? 2 : 1 } = options;
-  return { ...declarations, ...options, namespace, replicas };
+  const { name, leaderElection: given, hasLeaderWork = true, finalizers = [] } = declarations;
+  const leaderElection = given && { name: given.name ?? name, namespace: given.namespace, fence: given.fence ?? true };
+  const asksForElection = Boolean(given && !given.byDefault);
+  const { namespace = `${name}-system`, replicas = asksForElection ? 2 : 1 } = options;
+  const { createNamespace = createsByDefault(name, namespace) } = options;
+  if (replicas > 1 && hasLeaderWork && !leaderElection) {
+    throw new TypeError(
+      `${OWNER}: with no leader election, each of the ${replicas} replicas would do the leader's work: ` +
+        "turn on the manager's leaderElection, or run one replica",
+    );
+  }
+  const settled = { leaderElection, asksForElection, hasLeaderWork, finalizers, namespace, createNamespace, replicas };
+  return { ...declarations, ...options, ...settled };
 }
 
-function checkDeclarations(declarations: Declarations): void {
+/** Neither guess is safe for a namespace that others may use: one deletes it with the operator, and one gets it pruned. */
+function createsByDefault(name: string, namespace: string): boolean {
+  if (/^(default$|kube-)/.test(namespace)) return false;
+  if (namespace === `${name}-system`) return true;
+  throw new TypeError(
+    `${OWNER}: namespace '${namespace}' needs createNamespace. Give true if it is this operator's alone: deleting the ` +
+      'manifests then deletes all that it holds. Give false if it is made elsewhere: if earlier manifests held it, ' +
+      'first keep your GitOps tool from pruning it',
+  );
+}
+
+function checkDeclarations(declarations: OperatorDeclarations): void {
   if (!Array.isArray(declarations?.access)) {
     throw new TypeError(`${OWNER}: the first argument must be declarations, such as manager.declarations()`);
   }
-  const { name, probesPort, metricsPort, shutdownGraceMs, webhooks } = declarations;
+  const { name, probesPort, metricsPort, shutdownGraceMs, webhooks, leaderElection } = declarations;
   const rules = {
     // `<name>-conversion` has to be the name of a Service.
     name: option.required(
@@ -94,6 +139,9 @@ function checkDeclarations(declarations: Declarations): void {
   };
   const values = { name, probesPort, metricsPort, webhookPort: webhooks?.port, shutdownGraceMs };
   checkOptions(`${OWNER}: declarations`, values, rules);
+  if (!leaderElection) return;
+  const lease = { name: leaderElection.name, namespace: leaderElection.namespace };
+  checkOptions(`${OWNER}: declarations.leaderElection`, lease, { name: objectName, namespace: label });
 }
 
 function checkRule(rule: PolicyRule, index: number): void {
@@ -110,7 +158,7 @@ function checkRule(rule: PolicyRule, index: number): void {
   checkOptions(owner, rule, { apiGroups, resources: needed, resourceNames: names, verbs: needed });
 }
 
-function checkCertificates({ webhooks }: Declarations, options: ManifestOptions): void {
+function checkCertificates({ webhooks }: OperatorDeclarations, options: ManifestOptions): void {
   const given = (['certificateSecret', 'certManagerCertificate', 'caBundle'] as const).find((name) => options[name]);
   if (given && !webhooks?.certificateDirectory) {
     throw new TypeError(`${OWNER}: ${given} needs a webhook server that reads a certificateDirectory`);

@@ -58,7 +58,7 @@ function fenceAccess({ name, namespace, leaderElection }: Operator): Access[] {
   if (!leaderElection?.fence) return [];
   const verbs = ['impersonate'];
   const extras = { group: 'authentication.k8s.io', plural: 'userextras', scope: 'Cluster' } as const;
-  const lease = `${leaderElection.namespace ?? namespace}/${name}`;
+  const lease = `${leaderElection.namespace ?? namespace}/${leaderElection.name}`;
   return [
     {
       resource: { group: '', plural: 'serviceaccounts', scope: 'Namespaced' },
