@@ -5,7 +5,7 @@ import { FENCE_EXTRAS } from '@keelson/leader-election';
 import { startControlPlane, type ControlPlane } from '@keelson/testing';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { z } from 'zod';
-import { crds, declarations } from '../test/operator.js';
+import { crds, declarations, Ticket, TicketV2 } from '../test/operator.js';
 import { cases } from '../test/schema-cases.js';
 import { customResourceDefinition, generateManifests } from './index.js';
 
@@ -120,6 +120,24 @@ describe.concurrent('a generated schema', () => {
   });
 });
 
+async function writeFolder(name, manifests) {
+  const folder = join(plane.directory, name);
+  for (const [path, text] of manifests.files()) {
+    await mkdir(dirname(join(folder, path)), { recursive: true });
+    await writeFile(join(folder, path), text);
+  }
+  return folder;
+}
+
+it('refuses a lone CRD whose versions differ until it names a webhook', async () => {
+  const crd = customResourceDefinition(Ticket, TicketV2);
+  const install = () =>
+    plane.request('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions?dryRun=All', crd);
+  await expect(install()).rejects.toThrow('required when strategy is set to Webhook');
+  crd.spec.conversion.webhook = { conversionReviewVersions: ['v1'], clientConfig: { url: 'https://127.0.0.1/' } };
+  await expect(install()).resolves.toMatchObject({ kind: 'CustomResourceDefinition' });
+});
+
 describe('an installed operator', () => {
   const args = ['on', 'no', '0o17', '010', '1:30', '1e3', '=', '<<', '~', ' a\n b\n', 'é😀'];
   const rules = [{ nonResourceURLs: ['/metrics'], verbs: ['get'] }];
@@ -130,16 +148,12 @@ describe('an installed operator', () => {
   let applied: string;
 
   beforeAll(async () => {
-    const folder = join(plane.directory, 'config');
-    for (const [path, text] of manifests.files()) {
-      await mkdir(dirname(join(folder, path)), { recursive: true });
-      await writeFile(join(folder, path), text);
-    }
-    applied = await plane.kubectl(['apply', '-k', folder, '--warnings-as-errors']);
+    const folder = await writeFolder('config', manifests);
+    applied = await plane.kubectl(['apply', '--server-side', '-k', folder, '--warnings-as-errors']);
   });
 
   it('is created whole by kubectl apply -k, with its text intact', async () => {
-    expect(applied.match(/ created$/gm)).toHaveLength(manifests.objects.length);
+    expect(applied.match(/ serverside-applied$/gm)).toHaveLength(manifests.objects.length);
     expect((await template()).spec.containers[0].args).toEqual(args);
   });
 
@@ -148,7 +162,7 @@ describe('an installed operator', () => {
     const path = '/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/desk';
     const patch = [{ op: 'add', path: '/webhooks/0/clientConfig/caBundle', value: caBundle }];
     await plane.request('PATCH', path, patch, { contentType: 'application/json-patch+json' });
-    await plane.kubectl(['apply', '-f', '-'], { input: manifests.toYaml() });
+    await plane.kubectl(['apply', '--server-side', '--force-conflicts', '-f', '-'], { input: manifests.toYaml() });
     expect((await get(path)).webhooks[0].clientConfig.caBundle).toBe(caBundle);
     expect((await template()).spec.containers[0].args).toEqual(args);
   });

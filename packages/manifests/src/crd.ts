@@ -3,6 +3,7 @@ import { resourceName, resourceOption } from '@keelson/client/internal';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
 import { plainJson, type Manifest } from './manifest.js';
 import { rootSchema } from './schema/root.js';
+import { lossesWithoutConversion } from './versions.js';
 
 const COLUMN_RULES = {
   name: option.required(option.text),
@@ -14,6 +15,7 @@ const COLUMN_RULES = {
 
 /**
  * The CRD of one kind. Of several versions, exactly one has `storage: true`.
+ * Where their fields differ, `spec.conversion` asks for a webhook, and the server refuses the CRD until it names one.
  * @throws SchemaError for a schema that Kubernetes cannot express, with the path of the field.
  */
 export function customResourceDefinition(...versions: readonly Resource[]): Manifest {
@@ -24,6 +26,14 @@ export function customResourceDefinition(...versions: readonly Resource[]): Mani
   const { group, kind, plural, scope } = versions[0]!;
   const sorted = versions.toSorted((a, b) => (a.version < b.version ? -1 : 1));
   const shortNames = [...new Set(sorted.flatMap((version) => version.shortNames ?? []))];
+  const served = sorted.map((resource) => ({
+    name: resource.version,
+    served: true,
+    storage: versions.length === 1 || resource.storage === true,
+    subresources: { status: {} },
+    additionalPrinterColumns: resource.printerColumns,
+    schema: { openAPIV3Schema: rootSchema(resource) },
+  }));
   // The server takes no CRD in a Kubernetes group without a word on whether the project approved it.
   const reserved = /(^|\.)(k8s|kubernetes)\.io$/.test(group);
   return plainJson({
@@ -43,14 +53,8 @@ export function customResourceDefinition(...versions: readonly Resource[]): Mani
         singular: kind.toLowerCase(),
         shortNames: shortNames.length > 0 ? shortNames : undefined,
       },
-      versions: sorted.map((resource) => ({
-        name: resource.version,
-        served: true,
-        storage: versions.length === 1 || resource.storage === true,
-        subresources: { status: {} },
-        additionalPrinterColumns: resource.printerColumns,
-        schema: { openAPIV3Schema: rootSchema(resource) },
-      })),
+      versions: served,
+      conversion: lossesWithoutConversion(served).length > 0 ? { strategy: 'Webhook' } : undefined,
     },
   });
 }

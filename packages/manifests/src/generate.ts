@@ -6,6 +6,7 @@ import { deploymentManifests } from './deployment.js';
 import { plainJson, type Manifest } from './manifest.js';
 import { resolveOperator, type ManifestOptions, type Operator, type OperatorDeclarations } from './options.js';
 import { rbacManifests } from './rbac.js';
+import { lossesWithoutConversion, type CrdVersion } from './versions.js';
 import { webhookConfigurations, webhookServices, withConversion } from './webhooks.js';
 import { toYaml } from './yaml.js';
 
@@ -29,6 +30,7 @@ type File = [path: string, objects: Manifest[]];
 export function generateManifests(declarations: OperatorDeclarations, options: ManifestOptions): Manifests {
   const operator = resolveOperator(declarations, options);
   const crds = withConversion(definitions(operator.crds ?? []), operator);
+  crds.forEach(checkConversion);
   const rbac = rbacManifests(operator);
   const layout: File[] = [
     ['namespace.yaml', namespaceManifests(operator)],
@@ -59,6 +61,16 @@ function definitions(resources: readonly Resource[]): Manifest[] {
   const distinct = [...new Set(resources)];
   const names = [...new Set(distinct.map(resourceName))].sort();
   return names.map((name) => customResourceDefinition(...distinct.filter((each) => resourceName(each) === name)));
+}
+
+function checkConversion({ metadata, spec }: Manifest): void {
+  const { versions, conversion } = spec as { versions: CrdVersion[]; conversion?: { webhook?: object } };
+  const losses = conversion?.webhook ? [] : lossesWithoutConversion(versions);
+  if (losses.length === 0) return;
+  throw new TypeError(
+    `generateManifests: ${metadata.name} would lose data, since it has no conversion route and ${losses.join('; ')}. ` +
+      'Add one with webhooks.convert(), or give the versions the same fields',
+  );
 }
 
 function namespaceManifests({ namespace: name, createNamespace }: Operator) {
