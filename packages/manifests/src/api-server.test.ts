@@ -5,6 +5,7 @@ import { FENCE_EXTRAS } from '@keelson/leader-election';
 import { startControlPlane, type ControlPlane } from '@keelson/testing';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { z } from 'zod';
+import { lookalikes } from '../test/lookalikes.js';
 import { crds, declarations, Ticket, TicketV2 } from '../test/operator.js';
 import { cases } from '../test/schema-cases.js';
 import { customResourceDefinition, generateManifests } from './index.js';
@@ -128,6 +129,20 @@ async function writeFolder(name, manifests) {
   }
   return folder;
 }
+
+it.for(['stream', 'folder'])('carries every string through kubectl, as a value and as a key: %s', async (form) => {
+  const fields = Object.fromEntries(lookalikes.map((text) => [text, z.literal(text).optional()]));
+  const Word = define('Word', { spec: z.object({ word: z.enum(lookalikes), fields: z.object(fields) }) });
+  const bare = { name: 'words', access: [], shutdownGraceMs: 0 };
+  const manifests = generateManifests(bare, { image: 'a', namespace: 'default', crds: [Word], args: lookalikes });
+  const source = form === 'folder' ? ['-k', await writeFolder('words', manifests)] : ['-f', '-'];
+  const command = ['apply', '--server-side', '--dry-run=server', '-o=json', ...source];
+  const { items } = JSON.parse(await plane.kubectl(command, form === 'stream' ? { input: manifests.toYaml() } : {}));
+  const specOf = (objects, kind) => objects.find((object) => object.kind === kind).spec;
+  const kind = 'CustomResourceDefinition';
+  expect(specOf(items, kind).versions).toEqual(specOf(manifests.objects, kind).versions);
+  expect(specOf(items, 'Deployment').template.spec.containers[0].args).toEqual(lookalikes);
+});
 
 it('refuses a lone CRD whose versions differ until it names a webhook', async () => {
   const crd = customResourceDefinition(Ticket, TicketV2);

@@ -88,6 +88,11 @@ it.for([
   expect(all(generate({}, options), 'Namespace').map(({ metadata }) => metadata.name)).toEqual(names);
 });
 
+it('refuses to write a file that kustomize would silently change', () => {
+  expect(() => generate({}, { args: ['a\u0085b'] }).files()).toThrow(/U\+0085.*deployment.yaml/);
+  expect(() => generate({}, { resources: { limits: { '<<': '1' } } }).files()).toThrow("the key '<<'");
+});
+
 it('holds the same objects in the stream and in the files that the kustomization lists', () => {
   const manifests = generate();
   const parse = (text) => parseAllDocuments(text).map((document) => document.toJS());

@@ -8,7 +8,7 @@ import { resolveOperator, type ManifestOptions, type Operator, type OperatorDecl
 import { rbacManifests } from './rbac.js';
 import { lossesWithoutConversion, type CrdVersion } from './versions.js';
 import { webhookConfigurations, webhookServices, withConversion } from './webhooks.js';
-import { toYaml } from './yaml.js';
+import { toKustomizeYaml, toYaml } from './yaml.js';
 
 /** Everything that installs an operator. The same input always gives the same text. */
 export interface Manifests {
@@ -53,7 +53,10 @@ export function generateManifests(declarations: OperatorDeclarations, options: M
     objects,
     toYaml: () => toYaml(objects),
     files: () =>
-      new Map(files.map(([path, inFile]) => [path, toYaml(inFile)])).set('kustomization.yaml', toYaml([kustomization])),
+      new Map(files.map(([path, inFile]) => [path, toKustomizeYaml(path, inFile)])).set(
+        'kustomization.yaml',
+        toYaml([kustomization]),
+      ),
   };
 }
 
