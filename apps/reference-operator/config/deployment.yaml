@@ -6,6 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/name: ipam-operator
     app.kubernetes.io/component: operator
+    keelson.dev/uninstall: "true"
 spec:
   replicas: 2
   selector:
@@ -101,6 +102,7 @@ metadata:
   labels:
     app.kubernetes.io/name: ipam-operator
     app.kubernetes.io/component: operator
+    keelson.dev/uninstall: "true"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow

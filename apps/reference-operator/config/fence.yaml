@@ -2,6 +2,8 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: ipam-operator.ipam-operator-system.fence.keelson.dev
+  labels:
+    keelson.dev/uninstall: "true"
 spec:
   failurePolicy: Ignore
   paramKind:
@@ -31,6 +33,8 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: ipam-operator.ipam-operator-system.fence.keelson.dev
+  labels:
+    keelson.dev/uninstall: "true"
 spec:
   policyName: ipam-operator.ipam-operator-system.fence.keelson.dev
   paramRef:

@@ -6,6 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/name: ipam-operator
     app.kubernetes.io/component: operator
+    keelson.dev/uninstall: "true"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -14,6 +15,7 @@ metadata:
   labels:
     app.kubernetes.io/name: ipam-operator
     app.kubernetes.io/component: operator
+    keelson.dev/uninstall: "true"
 rules:
   - apiGroups:
       - ""
@@ -108,6 +110,7 @@ metadata:
   labels:
     app.kubernetes.io/name: ipam-operator
     app.kubernetes.io/component: operator
+    keelson.dev/uninstall: "true"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -125,6 +128,7 @@ metadata:
   labels:
     app.kubernetes.io/name: ipam-operator
     app.kubernetes.io/component: operator
+    keelson.dev/uninstall: "true"
 rules:
   - apiGroups:
       - ""
@@ -169,6 +173,7 @@ metadata:
   labels:
     app.kubernetes.io/name: ipam-operator
     app.kubernetes.io/component: operator
+    keelson.dev/uninstall: "true"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role

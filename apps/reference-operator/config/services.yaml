@@ -6,6 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/name: ipam-operator
     app.kubernetes.io/component: operator
+    keelson.dev/uninstall: "true"
 spec:
   selector:
     app.kubernetes.io/name: ipam-operator

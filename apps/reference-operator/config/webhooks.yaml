@@ -5,6 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/name: ipam-operator
     app.kubernetes.io/component: operator
+    keelson.dev/uninstall: "true"
 webhooks:
   - name: ippools.v1.ipam.example.com
     admissionReviewVersions:

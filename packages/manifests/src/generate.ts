@@ -10,13 +10,16 @@ import { lossesWithoutConversion, type CrdVersion } from './versions.js';
 import { webhookConfigurations, webhookServices, withConversion } from './webhooks.js';
 import { toKustomizeYaml, toYaml } from './yaml.js';
 
+/** On all but the Namespace and the CRDs, so that `kubectl delete -l` removes the operator and nothing of its users'. */
+const UNINSTALL_LABEL = { 'keelson.dev/uninstall': 'true' };
+
 /** Everything that installs an operator. The same input always gives the same text. */
 export interface Manifests {
   /** In the order in which to apply them. An edit to one shows in `toYaml()` and `files()`. */
   readonly objects: readonly Manifest[];
-  /** One YAML stream, for `kubectl apply -f -`. */
+  /** One YAML stream, for `kubectl apply --server-side -f -`. */
   toYaml(): string;
-  /** The text of each file of a folder for `kubectl apply -k`, by its relative path. `crd/` holds only CRDs. */
+  /** The text of each file of a folder for `kubectl apply --server-side -k`, by its relative path. `crd/` holds only CRDs. */
   files(): Map<string, string>;
 }
 
@@ -32,15 +35,21 @@ export function generateManifests(declarations: OperatorDeclarations, options: M
   const crds = withConversion(definitions(operator.crds ?? []), operator);
   crds.forEach(checkConversion);
   const rbac = rbacManifests(operator);
-  const layout: File[] = [
+  const holdingUsersData: File[] = [
     ['namespace.yaml', namespaceManifests(operator)],
     ...crds.map((crd): File => [`crd/${crd.metadata.name}.yaml`, [crd]]),
+  ];
+  const removable: File[] = [
     ['rbac.yaml', rbac],
     ['fence.yaml', fenceManifests(operator)],
     ['services.yaml', webhookServices(operator)],
     ['deployment.yaml', deploymentManifests(operator)],
     // Last, so that they cannot refuse anything that the operator needs to start.
     ['webhooks.yaml', webhookConfigurations(operator)],
+  ];
+  const layout = [
+    ...holdingUsersData,
+    ...removable.map(([path, inFile]): File => [path, inFile.map(withUninstallLabel)]),
   ];
   const files = plainJson(layout).filter(([, objects]) => objects.length > 0);
   const objects = Object.freeze(files.flatMap(([, inFile]) => inFile));
@@ -74,6 +83,11 @@ function checkConversion({ metadata, spec }: Manifest): void {
     `generateManifests: ${metadata.name} would lose data, since it has no conversion route and ${losses.join('; ')}. ` +
       'Add one with webhooks.convert(), or give the versions the same fields',
   );
+}
+
+function withUninstallLabel(manifest: Manifest): Manifest {
+  const { metadata } = manifest;
+  return { ...manifest, metadata: { ...metadata, labels: { ...metadata.labels, ...UNINSTALL_LABEL } } };
 }
 
 function namespaceManifests({ namespace: name, createNamespace }: Operator) {

@@ -1,0 +1,177 @@
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { createLogger, createManager, defineResource } from '@keelson/manager';
+import { generateManifests } from '@keelson/manifests';
+import { missingBinaries, startControlPlane } from '@keelson/testing';
+import { afterAll, beforeAll, describe, it } from 'vitest';
+import { z } from 'zod';
+
+const manual = await readFile(new URL('../../../docs/deploying.md', import.meta.url), 'utf8');
+const [INSTALL, UNINSTALL, DELETE_CRDS, DELETE_ALL, DROP_CONVERSION] = manual.match(/^kubectl .*/gm);
+const PLAIN_INSTALL = 'kubectl apply -k config';
+const CRDS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
+
+const logger = createLogger({ level: 'silent' });
+const reason = await missingBinaries('kube-controller-manager');
+
+let plane;
+beforeAll(async () => {
+  if (!reason) plane = await startControlPlane({ controllerManager: true });
+});
+afterAll(() => plane?.stop());
+
+const find = (path) =>
+  plane.request('GET', path).catch((error) => (error.code === 404 ? undefined : Promise.reject(error)));
+const createNamespace = (name) => plane.request('POST', '/api/v1/namespaces', { metadata: { name } });
+const findNamespace = (name) => find(`/api/v1/namespaces/${name}`);
+
+const ticketOf = (name, definition?) =>
+  defineResource({ group: `${name}.example.com`, version: 'v1', kind: 'Ticket', plural: 'tickets', ...definition });
+
+/** Writes the manifests into a folder, and returns what runs a command of the manual on that folder. */
+async function writeConfig(declarations, options) {
+  const folder = join(plane.directory, declarations.name);
+  for (const [path, text] of generateManifests(declarations, { image: 'desk:1', ...options }).files()) {
+    await mkdir(dirname(join(folder, path)), { recursive: true });
+    await writeFile(join(folder, path), text);
+  }
+  const argument = (word) => word.replace(/^config/, folder).replaceAll("'", '');
+  return (command) => plane.kubectl(command.split(' ').slice(1).map(argument));
+}
+
+/** Installs an operator for the namespace `name`, runs it under the generated rights, and gives it one object. */
+async function install({ expect, onTestFinished }, name, { resource = ticketOf(name), leaderElection, work } = {}) {
+  const cleanup = { started: 0, finished: 0, finish: () => {} };
+  const mayFinish = new Promise((resolve) => (cleanup.finish = resolve));
+  function createOperator(settings) {
+    const manager = createManager({ name, logger, ...settings });
+    manager.controller(resource, {
+      namespaces: [name],
+      reconcile() {},
+      finalizer: {
+        name: 'example.com/cleanup',
+        async cleanup() {
+          cleanup.started++;
+          await (work?.() ?? mayFinish);
+          cleanup.finished++;
+        },
+      },
+    });
+    return manager;
+  }
+  await createNamespace(name);
+  const declarations = createOperator({ leaderElection }).declarations();
+  const run = await writeConfig(declarations, { crds: resource.group ? [resource] : [] });
+  await run(INSTALL);
+  const namespace = `${name}-system`;
+  const kubeconfig = await plane.kubeconfigFor({ namespace, serviceAccount: name });
+  // Outside a pod, the election has to be asked for. Demanding the fence fails the start if it was not generated.
+  const manager = createOperator({ kubeconfig, leaderElection: { ...leaderElection, namespace, fence: true } });
+  onTestFinished(() => (cleanup.finish(), manager.stop()));
+  await manager.start();
+
+  const { apiVersion, kind, group, plural } = resource;
+  const collection = `/${group ? 'apis' : 'api'}/${apiVersion}/namespaces/${name}/${plural}`;
+  await plane.request('POST', collection, { apiVersion, kind, metadata: { name: 'one' } });
+  const object = () => find(`${collection}/one`);
+  await expect.poll(async () => (await object()).metadata.finalizers).toEqual(['example.com/cleanup']);
+  return { run, manager, cleanup, object, path: `${collection}/one` };
+}
+
+describe.skipIf(reason).concurrent('the documented install', () => {
+  const plain = (name) => ({ name, access: [], shutdownGraceMs: 0 });
+  const deploymentOf = async (name) => (await find(`/apis/apps/v1/namespaces/${name}-system/deployments/${name}`)).spec;
+  const large = (name) => ticketOf(name, { spec: z.object({}).describe('x'.repeat(300_000)) });
+
+  it.for([
+    ['unasked', undefined, 'unasked'],
+    ['ported', { name: '80807133.example.com' }, '80807133.example.com'],
+  ])('lets an operator lead behind the fence: %s', async ([name, leaderElection, lease], context) => {
+    const { expect } = context;
+    await install(context, name, { leaderElection });
+    const { items } = await find(`/apis/coordination.k8s.io/v1/namespaces/${name}-system/leases`);
+    expect(items).toMatchObject([{ metadata: { name: lease }, spec: { holderIdentity: expect.stringMatching(/./) } }]);
+    const { items: bindings } = await find('/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings');
+    expect(bindings.map(({ spec }) => spec.paramRef)).toContainEqual(
+      expect.objectContaining({ name: lease, namespace: `${name}-system` }),
+    );
+  });
+
+  it('takes a CRD that is too large for a plain apply', async ({ expect }) => {
+    const run = await writeConfig(plain('large'), { crds: [large('large')] });
+    await run(INSTALL);
+    expect(JSON.stringify((await find(`${CRDS}/tickets.large.example.com`)).spec).length).toBeGreaterThan(300_000);
+    await expect(run(PLAIN_INSTALL)).rejects.toThrow('Too long');
+  });
+
+  it('takes over from a plain apply, removes what that set, and overrules a change by hand', async ({ expect }) => {
+    const before = await writeConfig(plain('grown'), { crds: [ticketOf('grown')], env: { OLD: '1' } });
+    await before(PLAIN_INSTALL);
+    await plane.kubectl(['set', 'image', '-n=grown-system', 'deployment/grown', 'operator=by-hand']);
+
+    const elected = { ...plain('grown'), leaderElection: { name: 'grown', fence: false } };
+    const run = await writeConfig(elected, { crds: [large('grown')], image: 'desk:2' });
+    await run(INSTALL);
+    const { strategy, template } = await deploymentOf('grown');
+    expect(strategy.type).toBe('RollingUpdate');
+    expect(template.spec.containers[0].image).toBe('desk:2');
+    expect(template.spec.containers[0]).not.toHaveProperty('env');
+    expect(JSON.stringify((await find(`${CRDS}/tickets.grown.example.com`)).spec).length).toBeGreaterThan(300_000);
+  });
+
+  it("keeps a CRD's CA, until the conversion is dropped as documented", async ({ expect }) => {
+    const versions = [ticketOf('turned', { storage: true }), ticketOf('turned', { version: 'v2' })];
+    const webhooks = { port: 9443, routes: [{ type: 'conversion', path: '/convert', versions }] };
+    const run = await writeConfig({ ...plain('turned'), webhooks }, { crds: versions });
+    await run(PLAIN_INSTALL);
+    const path = `${CRDS}/tickets.turned.example.com`;
+    const caBundle = (await readFile(plane.caFile)).toString('base64');
+    await plane.request('PATCH', path, { spec: { conversion: { webhook: { clientConfig: { caBundle } } } } });
+    await run(INSTALL);
+    expect((await find(path)).spec.conversion.webhook.clientConfig.caBundle).toBe(caBundle);
+
+    await writeConfig(plain('turned'), { crds: [versions[0]] });
+    await run(DROP_CONVERSION.replace('example.com', 'turned.example.com'));
+    await run(INSTALL);
+    expect((await find(path)).spec.conversion).toEqual({ strategy: 'None' });
+  });
+});
+
+describe.skipIf(reason).concurrent('the documented uninstall', () => {
+  const remaining = async (run) => (await run('kubectl get --ignore-not-found -o=name -k config')).trim().split('\n');
+
+  it("removes the operator, and none of the users' objects", async (context) => {
+    const { expect } = context;
+    const { run, manager, object } = await install(context, 'kept');
+    const secrets = '/api/v1/namespaces/kept-system/secrets';
+    await plane.request('POST', secrets, { metadata: { name: 'theirs' } });
+    await manager.stop();
+
+    await run(UNINSTALL);
+    expect(await remaining(run)).toEqual([
+      'namespace/kept-system',
+      'customresourcedefinition.apiextensions.k8s.io/tickets.kept.example.com',
+    ]);
+    const crd = await find(`${CRDS}/tickets.kept.example.com`);
+    for (const { metadata } of [
+      await object(),
+      await find(`${secrets}/theirs`),
+      crd,
+      await findNamespace('kept-system'),
+    ]) {
+      expect(metadata).not.toHaveProperty('deletionTimestamp');
+    }
+  });
+
+  it('removes everything when asked, after the clean-ups', async (context) => {
+    const { expect } = context;
+    const { run, manager, cleanup } = await install(context, 'purged');
+    const deleting = run(DELETE_CRDS);
+    await expect.poll(() => cleanup.started).toBe(1);
+    cleanup.finish();
+    await deleting;
+    await manager.stop();
+    await run(DELETE_ALL);
+    expect(await remaining(run)).toEqual(['']);
+  });
+});
