@@ -1,6 +1,7 @@
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { createLogger, createManager, defineResource } from '@keelson/manager';
+import { setTimeout } from 'node:timers/promises';
+import { ConfigMap, createLogger, createManager, defineResource } from '@keelson/manager';
 import { generateManifests } from '@keelson/manifests';
 import { missingBinaries, startControlPlane } from '@keelson/testing';
 import { afterAll, beforeAll, describe, it } from 'vitest';
@@ -10,6 +11,8 @@ const manual = await readFile(new URL('../../../docs/deploying.md', import.meta.
 const [INSTALL, UNINSTALL, DELETE_CRDS, DELETE_ALL, DROP_CONVERSION] = manual.match(/^kubectl .*/gm);
 const PLAIN_INSTALL = 'kubectl apply -k config';
 const CRDS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
+/** The namespace controller waits 5 s before its first round, and longer between later ones. */
+const ROUNDS = { timeout: 80_000, interval: 200 };
 
 const logger = createLogger({ level: 'silent' });
 const reason = await missingBinaries('kube-controller-manager');
@@ -23,7 +26,12 @@ afterAll(() => plane?.stop());
 const find = (path) =>
   plane.request('GET', path).catch((error) => (error.code === 404 ? undefined : Promise.reject(error)));
 const createNamespace = (name) => plane.request('POST', '/api/v1/namespaces', { metadata: { name } });
+const deleteNamespace = (name) => plane.request('DELETE', `/api/v1/namespaces/${name}`);
 const findNamespace = (name) => find(`/api/v1/namespaces/${name}`);
+const trueConditions = async (name) =>
+  ((await findNamespace(name))?.status.conditions ?? [])
+    .flatMap((each) => (each.status === 'True' ? each.message : []))
+    .join('\n');
 
 const ticketOf = (name, definition?) =>
   defineResource({ group: `${name}.example.com`, version: 'v1', kind: 'Ticket', plural: 'tickets', ...definition });
@@ -173,5 +181,95 @@ describe.skipIf(reason).concurrent('the documented uninstall', () => {
     await manager.stop();
     await run(DELETE_ALL);
     expect(await remaining(run)).toEqual(['']);
+  });
+});
+
+describe.skipIf(reason).concurrent("deleting a namespace that holds the operator's Role", () => {
+  const rbac = (name, plural) => `/apis/rbac.authorization.k8s.io/v1/namespaces/${name}/${plural}`;
+  const held = (name) => new RegExp(`${name} keeps its rights`);
+  /** Whether the policy would let the namespace controller take the Role and its binding at this moment. */
+  const verdicts = (name) =>
+    Promise.all(
+      ['roles', 'rolebindings'].map((plural) =>
+        plane.request('DELETE', `${rbac(name, plural)}?dryRun=All`).then(() => 'allowed', String),
+      ),
+    );
+
+  it.for([
+    ['custom', undefined],
+    ['built-in', ConfigMap],
+  ])('ends after a slow cleanup of a %s kind', async ([name, resource], context) => {
+    const { expect } = context;
+    const { cleanup } = await install(context, name, { resource });
+    const { rules } = await find(`/apis/rbac.authorization.k8s.io/v1/clusterroles/${name}`);
+    expect(rules.flatMap(({ resources }) => resources).join()).not.toMatch(/tickets|configmaps|role/);
+    expect(await verdicts(name)).toEqual(['allowed', 'allowed']);
+
+    await deleteNamespace(name);
+    await expect.poll(() => trueConditions(name), ROUNDS).toContain('example.com/cleanup in 1 resource');
+    expect(await verdicts(name)).toEqual([expect.stringMatching(held(name)), expect.stringMatching(held(name))]);
+    cleanup.finish();
+    await expect.poll(() => findNamespace(name), ROUNDS).toBeUndefined();
+    expect(cleanup.finished).toBeGreaterThan(0);
+  });
+
+  it('ends after a cleanup of 500 ms', async (context) => {
+    const { expect } = context;
+    const { cleanup } = await install(context, 'brief', { work: () => setTimeout(500) });
+    await deleteNamespace('brief');
+    await expect.poll(() => findNamespace('brief'), ROUNDS).toBeUndefined();
+    expect(cleanup.finished).toBeGreaterThan(0);
+  });
+
+  it('keeps the Role while something else refuses the deletion of the object', async (context) => {
+    const { expect } = context;
+    const { cleanup, path } = await install(context, 'refused');
+    const [apiVersion, metadata] = ['admissionregistration.k8s.io/v1', { name: 'in-use' }];
+    const rule = { apiGroups: ['refused.example.com'], apiVersions: ['*'], resources: ['*'], operations: ['DELETE'] };
+    const policy = { matchConstraints: { resourceRules: [rule] }, validations: [{ expression: 'false' }] };
+    const binding = { policyName: 'in-use', validationActions: ['Deny'] };
+    await plane.apply(
+      { apiVersion, kind: 'ValidatingAdmissionPolicy', metadata, spec: policy },
+      { apiVersion, kind: 'ValidatingAdmissionPolicyBinding', metadata, spec: binding },
+    );
+    await expect.poll(() => plane.request('DELETE', `${path}?dryRun=All`).then(String, String)).toContain('in-use');
+
+    await deleteNamespace('refused');
+    await expect.poll(() => trueConditions('refused'), ROUNDS).toContain('in-use');
+    expect((await verdicts('refused')).join()).not.toContain('allowed');
+    cleanup.finish();
+    await plane.kubectl(['delete', 'validatingadmissionpolicybinding', 'in-use']);
+    await expect.poll(() => findNamespace('refused'), ROUNDS).toBeUndefined();
+  });
+
+  it("does not keep the Role for someone else's finalizer", async (context) => {
+    const { expect } = context;
+    const { cleanup, path, object } = await install(context, 'foreign');
+    await plane.request('PATCH', path, {
+      metadata: { finalizers: ['example.com/cleanup', 'example.com/cleanup-too'] },
+    });
+    cleanup.finish();
+    await deleteNamespace('foreign');
+    await expect.poll(() => find(`${rbac('foreign', 'roles')}/foreign`), ROUNDS).toBeUndefined();
+    expect((await object()).metadata.finalizers).toEqual(['example.com/cleanup-too']);
+  });
+
+  it('ends with the operator down, if no object has its finalizer', async (context) => {
+    const { expect } = context;
+    const { manager, path } = await install(context, 'idle');
+    await manager.stop();
+    await plane.request('PATCH', path, { metadata: { finalizers: null } });
+    await deleteNamespace('idle');
+    await expect.poll(() => findNamespace('idle'), ROUNDS).toBeUndefined();
+  });
+
+  it('does not hold up an uninstall', async (context) => {
+    const { expect } = context;
+    const { run, manager } = await install(context, 'down');
+    await manager.stop();
+    await deleteNamespace('down');
+    await expect.poll(() => trueConditions('down'), ROUNDS).toMatch(held('down'));
+    await run(UNINSTALL);
+    expect((await find(rbac('down', 'roles'))).items).toEqual([]);
   });
 });

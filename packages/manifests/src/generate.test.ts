@@ -1,4 +1,4 @@
-import { Lease, Secret } from '@keelson/client';
+import { Lease, Namespace, Secret } from '@keelson/client';
 import { expect, it } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { crds, declarations, Ticket } from '../test/operator.js';
@@ -86,6 +86,18 @@ it.for([
   [{ namespace: 'mine', createNamespace: true }, ['mine']],
 ])('generates only a Namespace that is its own or was asked for: %j', ([options, names]) => {
   expect(all(generate({}, options), 'Namespace').map(({ metadata }) => metadata.name)).toEqual(names);
+});
+
+it('keeps Roles for cleanup only where an object can have a finalizer', () => {
+  const access = [{ resource: Ticket, verbs: ['patch'], namespaces: ['b', 'a', 'desk-system'] }];
+  const guarded = (finalizer) =>
+    all(generate({ access, finalizers: [{ name: 'example.com/f', ...finalizer }] }), 'ValidatingAdmissionPolicy')
+      .filter(({ metadata }) => metadata.name === 'desk.desk-system.cleanup.keelson.dev')
+      .map(({ spec }) => spec.matchConstraints.namespaceSelector.matchExpressions[0].values);
+  expect(guarded({ resource: Ticket })).toEqual([['a', 'b']]);
+  expect(guarded({ resource: Ticket, namespaces: ['b'] })).toEqual([['b']]);
+  expect(guarded({ resource: Ticket, namespaces: ['desk-system'] })).toEqual([]);
+  expect(guarded({ resource: Namespace })).toEqual([]);
 });
 
 it('refuses to write a file that kustomize would silently change', () => {

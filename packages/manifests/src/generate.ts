@@ -1,6 +1,7 @@
 import type { Resource } from '@keelson/client';
 import { resourceName } from '@keelson/client/internal';
 import { fencePolicy } from '@keelson/leader-election';
+import { cleanupPolicy } from './cleanup-policy.js';
 import { customResourceDefinition } from './crd.js';
 import { deploymentManifests } from './deployment.js';
 import { plainJson, type Manifest } from './manifest.js';
@@ -41,6 +42,7 @@ export function generateManifests(declarations: OperatorDeclarations, options: M
   ];
   const removable: File[] = [
     ['rbac.yaml', rbac],
+    ['cleanup.yaml', cleanupPolicy(operator, rbac)],
     ['fence.yaml', fenceManifests(operator)],
     ['services.yaml', webhookServices(operator)],
     ['deployment.yaml', deploymentManifests(operator)],

@@ -3,7 +3,7 @@ import { FENCE_EXTRAS } from '@keelson/leader-election';
 import { labelsOf, type Manifest } from './manifest.js';
 import type { Operator } from './options.js';
 
-const RBAC_GROUP = 'rbac.authorization.k8s.io';
+export const RBAC_GROUP = 'rbac.authorization.k8s.io';
 
 /** A rule of a Role or ClusterRole. */
 export interface PolicyRule {
