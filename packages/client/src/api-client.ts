@@ -7,14 +7,14 @@ import type { Location } from './credentials/location.js';
 import { ExpiredError, InvalidReplyError, NotFoundError } from './errors.js';
 import { parse } from './json.js';
 import type { Draft, KubeObject, ObjectKey } from './object.js';
-import { Observers } from './observers.js';
+import { Observers, type Write, type WriteObserver } from './observers.js';
 import type * as options from './request-options.js';
 import type { Resource } from './resource.js';
 import { withoutStringData } from './string-data.js';
 import { apiPath, describeTarget, pathOf, type Target } from './target.js';
 import { whyPartial } from './transformed.js';
 import { Pool } from './transport/pool.js';
-import { parseObject, sendWrite, type Payload, type Write, type WriteChannel, type WriteObserver } from './write.js';
+import { parseObject, sendWrite, type Payload, type WriteChannel } from './write.js';
 
 interface Discovery {
   readonly groups?: { versions: { groupVersion: string }[] }[];

@@ -1,6 +1,7 @@
 import type { KubeConfig } from '@kubernetes/client-node';
 import type { WatchEvent } from './collections.js';
 import type { Draft, JsonPatch, KubeObject, MergePatch, ObjectKey } from './object.js';
+import type { Write, WriteObserver } from './observers.js';
 import type {
   ApplyOptions,
   DeleteOptions,
@@ -11,7 +12,6 @@ import type {
   WriteOptions,
 } from './request-options.js';
 import type { Resource } from './resource.js';
-import type { Write, WriteObserver } from './write.js';
 
 export interface DeriveOptions {
   /** Ends the requests in flight, and refuses all later ones. */

@@ -12,7 +12,7 @@ export type {
 } from './request-options.js';
 export type { LabelSelector } from './selector.js';
 export type { WatchEvent } from './collections.js';
-export type { Write, WriteObserver, WriteOutcome } from './write.js';
+export type { Write, WriteObserver, WriteOutcome } from './observers.js';
 export type { KubeConfigLike } from './credentials/source.js';
 
 export { ConfigError, CredentialsError } from './credentials/errors.js';

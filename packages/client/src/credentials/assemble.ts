@@ -5,8 +5,8 @@ import type { Credentials, CredentialSource, TlsSettings } from './credentials.j
 import { impersonationHeaders } from './headers.js';
 import type { Location } from './location.js';
 import { createLogin } from './login.js';
-import type { LoginSettings } from './login.js';
 import type { Profile } from './profile.js';
+import type { LoginSettings } from './proof.js';
 import { chooseProxy } from './proxy.js';
 import { rotating } from './rotating.js';
 

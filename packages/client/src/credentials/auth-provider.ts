@@ -3,8 +3,8 @@ import { abortable, onAbort } from '@keelson/lifecycle';
 import type { Expiring } from './cached.js';
 import { ConfigError, CredentialsError } from './errors.js';
 import type { Fields } from './fields.js';
-import type { LoginSettings, Proof } from './login.js';
 import type { Login, Profile } from './profile.js';
+import type { LoginSettings, Proof } from './proof.js';
 
 /** Providers keep their own tokens and tell no expiry, so they are asked often. */
 const ASK_AGAIN_MS = 1_000;

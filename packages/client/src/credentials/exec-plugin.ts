@@ -4,8 +4,8 @@ import { findPairProblem, readAuthority } from './certificates.js';
 import { CredentialsError } from './errors.js';
 import type { Fields } from './fields.js';
 import { bearer } from './headers.js';
-import type { LoginSettings, Proof } from './login.js';
 import type { ExecPlugin, Profile } from './profile.js';
+import type { LoginSettings, Proof } from './proof.js';
 import { runCommand } from './run-command.js';
 
 /** A command with a slash starts at `directory`. A bare name is looked up in `PATH`. */

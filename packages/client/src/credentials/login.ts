@@ -1,24 +1,12 @@
 import { askProvider } from './auth-provider.js';
 import { Cached, forever } from './cached.js';
-import type { KeyPair } from './certificates.js';
 import { ConfigError, CredentialsError } from './errors.js';
 import { runExecPlugin } from './exec-plugin.js';
 import { bearer } from './headers.js';
 import type { Profile } from './profile.js';
+import type { LoginSettings, Proof } from './proof.js';
 import { quotePath, readText } from './read-file.js';
 import { rotating } from './rotating.js';
-
-/** What a login yields: headers, a client certificate, or both. */
-export interface Proof {
-  readonly headers?: Readonly<Record<string, string | string[]>>;
-  readonly pair?: KeyPair;
-}
-
-export interface LoginSettings {
-  readonly env: NodeJS.ProcessEnv;
-  readonly timeoutMs: number;
-  readonly closed: AbortSignal;
-}
 
 const NOT_A_TOKEN = 'is empty, or holds a line break or a character outside ASCII';
 

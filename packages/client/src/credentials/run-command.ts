@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
 import type { ChildProcess } from 'node:child_process';
 import { onAbort } from '@keelson/lifecycle';
-import type { LoginSettings } from './login.js';
 import type { ExecPlugin } from './profile.js';
+import type { LoginSettings } from './proof.js';
 import { describeSystemError } from './read-file.js';
 
 const MAX_OUTPUT_BYTES = 2 ** 20;
