@@ -4,6 +4,7 @@ import { read, type Channel } from './call.js';
 import type { Client, ClosableClient, DeriveOptions } from './client.js';
 import { listEach, watch, watchEach, type WatchEvent } from './collections.js';
 import type { Location } from './credentials/location.js';
+import { deleteObject } from './delete.js';
 import { ExpiredError, InvalidReplyError, NotFoundError } from './errors.js';
 import { parse } from './json.js';
 import type { Draft, KubeObject, ObjectKey } from './object.js';
@@ -131,12 +132,8 @@ export class ApiClient implements Client {
     return this.#writeObject('patch', resource, { ...content, metadata: Object.fromEntries(applied) }, given, format);
   }
 
-  async delete(resource: Resource, { namespace, name }: ObjectKey, given: options.DeleteOptions = {}) {
-    const { preconditions, propagationPolicy, gracePeriodSeconds, dryRun } = given;
-    // With a body, the server ignores the query.
-    const body = { preconditions, propagationPolicy, gracePeriodSeconds, dryRun: dryRun ? ['All'] : undefined };
-    const deleted = sendWrite(this.#channel, { verb: 'delete', resource, namespace, name }, { body }, given);
-    return (await unlessMissing(deleted)) !== undefined;
+  delete(resource: Resource, key: ObjectKey, given: options.DeleteOptions = {}) {
+    return deleteObject(this, this.#channel, resource, key, given);
   }
 
   async serves(resource: Resource, given: options.RequestOptions = {}): Promise<boolean> {

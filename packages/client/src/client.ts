@@ -68,8 +68,11 @@ export interface Client {
   ): Promise<T>;
   /** Server-side apply. */
   apply<T extends KubeObject>(resource: Resource<T>, object: NoInfer<Draft<T>>, options?: ApplyOptions): Promise<T>;
-  /** Resolves with false when there was no such object. One that has finalizers stays until they are removed. */
-  delete(resource: Resource, key: ObjectKey, options?: DeleteOptions): Promise<boolean>;
+  /**
+   * Resolves with false when there was no such object. One that has finalizers stays until they are removed. A `uid` in the
+   * key is a precondition: if another object has that name, it throws a `ConflictError`.
+   */
+  delete(resource: Resource, key: ObjectKey & { readonly uid?: string }, options?: DeleteOptions): Promise<boolean>;
 
   /** Whether discovery lists this version of the kind. */
   serves(resource: Resource, options?: RequestOptions): Promise<boolean>;

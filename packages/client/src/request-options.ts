@@ -59,7 +59,9 @@ export interface ApplyOptions extends WriteOptions {
 
 export interface DeleteOptions extends RequestOptions {
   readonly dryRun?: boolean;
+  /** @defaultValue the key's `uid`, if it has one */
   readonly preconditions?: { readonly uid?: string; readonly resourceVersion?: string };
+  /** @defaultValue that of a deletion already under way, otherwise `'Background'` */
   readonly propagationPolicy?: 'Background' | 'Foreground' | 'Orphan';
   readonly gracePeriodSeconds?: number;
 }

@@ -3,6 +3,7 @@ import './verbs.js';
 import './input.js';
 import './faults.js';
 import './safe-writes.js';
+import './deletes.js';
 import './schemas.js';
 import { useControlPlane } from './setup.js';
 

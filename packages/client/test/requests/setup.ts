@@ -39,6 +39,11 @@ export async function connect({ onTestFinished }, { http2, user, ...options } = 
   return { namespace, proxy, client, key, create };
 }
 
+export const podSpec = ({ image = 'a', password = 'hunter2' } = {}) => ({
+  restartPolicy: 'Never',
+  containers: [{ name: 'main', image, env: [{ name: 'PASSWORD', value: password }] }],
+});
+
 export const failureOf = (request) =>
   request.then(
     () => Promise.reject(new Error('the request succeeded')),
