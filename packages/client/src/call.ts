@@ -2,8 +2,9 @@ import type { OutgoingHttpHeaders } from 'node:http';
 import { pause } from '@keelson/lifecycle';
 import { LazySignal, option, toError } from '@keelson/lifecycle/internal';
 import type { Credentials, CredentialSource } from './credentials/credentials.js';
-import { ApiError, ConnectionError, InvalidReplyError } from './errors.js';
+import { ApiError, ConnectionError, InvalidReplyError, wasRefused } from './errors.js';
 import { MAX_OBJECT_BYTES, tooLarge } from './json.js';
+import { REDACTED } from './quoted-values.js';
 import { parseStatus, refusalOf } from './refusal.js';
 import type { ReplyNotes } from './reply-notes.js';
 import type { Scanner } from './scanner.js';
@@ -173,9 +174,11 @@ export class Call {
     if (reply.status === 401) this.#channel.credentials.invalidate(credentials);
     const token = String(credentials.headers.authorization ?? '').split(' ')[1];
     const text = (await this.bytes(reply)).toString();
-    const safeText = token && token.length >= 8 ? text.replaceAll(token, '[redacted]') : text;
+    const safeText = token && token.length >= 8 ? text.replaceAll(token, REDACTED) : text;
     const status = parseStatus(reply.status, reply.headers['content-type'] ?? '', safeText);
-    throw refusalOf(target, status, reply.headers['retry-after']);
+    const refusal = refusalOf(target, status, reply.headers['retry-after']);
+    if (wasRefused(refusal)) this.sent = false;
+    throw refusal;
   }
 
   /** A read is always safe to repeat; a write only if the server certainly did nothing with it. */

@@ -1,5 +1,7 @@
 import { causesOf } from '@keelson/lifecycle/internal';
 
+const ETCD_TROUBLE = /etcdserver: |rpc error: code = (Unavailable|DeadlineExceeded) /;
+
 export interface StatusDetails {
   readonly name?: string;
   readonly uid?: string;
@@ -14,7 +16,7 @@ export interface ApiErrorFields {
   readonly retryAfterMs?: number;
 }
 
-/** The server said no. The message names the request and keeps the server's own words. */
+/** The server said no. The message names the request and keeps the server's own words, without the values that they quote. */
 export class ApiError extends Error implements ApiErrorFields {
   override readonly name: string = 'ApiError';
   /** The HTTP status. */
@@ -84,19 +86,18 @@ export class InvalidReplyError extends Error {
   }
 }
 
-/** Whether the error, or one of its causes, says that the server is out of reach or overloaded. */
+/** Whether the error, or one of its causes, says that the server or its etcd is out of reach or overloaded. */
 export function isOutage(error: unknown): boolean {
-  return causesOf(error).some(
-    (cause) =>
-      cause instanceof ConnectionError ||
-      (cause instanceof ApiError &&
-        ([429, 502, 503, 504].includes(cause.code) ||
-          cause.reason === 'ServerTimeout' ||
-          (cause.code === 500 && cause.message.includes('etcdserver:')))),
-  );
+  return causesOf(error).some((cause) => {
+    if (!(cause instanceof ApiError)) return cause instanceof ConnectionError;
+    if ([429, 502, 503, 504].includes(cause.code) || cause.reason === 'ServerTimeout') return true;
+    return cause.code === 500 && !wasRefused(cause) && ETCD_TROUBLE.test(cause.message);
+  });
 }
 
 /** Whether a write that threw this certainly changed nothing. Otherwise it may have landed, or may yet. */
 export function wasRefused(error: unknown): boolean {
-  return error instanceof ApiError ? error.code < 500 : error instanceof ConnectionError && !error.sent;
+  // An object that is too large for etcd gets a 500.
+  if (error instanceof ApiError) return error.code < 500 || error.reason === 'RequestEntityTooLarge';
+  return error instanceof ConnectionError && !error.sent;
 }

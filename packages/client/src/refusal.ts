@@ -9,6 +9,7 @@ import {
   ResourceNotServedError,
   type StatusDetails,
 } from './errors.js';
+import { withoutQuotedValues } from './quoted-values.js';
 import { resourceName } from './resource.js';
 import { describeTarget, type Target } from './target.js';
 
@@ -21,6 +22,9 @@ export interface Status {
 }
 
 const MAX_MESSAGE_LENGTH = 4_096;
+/** The server passes on the errors of etcd, and of its connection to etcd, as a bare 500. */
+const FROM_STORAGE = /^(Internal error occurred: )?(etcdserver: |rpc error: code = )/;
+const TOO_LARGE = /request is too large|message larger than max/;
 
 /** Reads the body of a reply that is not a success. Only the API server's own are a Status. */
 export function parseStatus(code: number, contentType: string, text: string): Status {
@@ -37,11 +41,11 @@ export function parseStatus(code: number, contentType: string, text: string): St
 
 export function refusalOf(target: Target, status: Status, retryAfter?: string): ApiError {
   const { code = 500 } = status;
-  const { message, details } = target.resource.kind === 'Secret' ? withoutValues(target, status) : status;
+  const { message, details } = mayQuoteSecret(target, status) ? withOnlyFields(status) : withoutValues(status);
   const retryAfterSeconds = Number(retryAfter ?? details?.retryAfterSeconds);
   const fields = {
     code,
-    reason: status.reason || (STATUS_CODES[code] ?? 'Unknown').replaceAll(' ', ''),
+    reason: reasonOf(status),
     details,
     retryAfterMs: retryAfterSeconds >= 0 ? retryAfterSeconds * 1_000 : undefined,
   };
@@ -62,11 +66,27 @@ export function refusalOf(target: Target, status: Status, retryAfter?: string): 
   return new ApiError(text, fields);
 }
 
-/** The server quotes what it could not accept, at times the whole object. For a Secret, keep only the fields' names. */
-function withoutValues({ verb }: Target, status: Status): Status {
-  if (!['create', 'update', 'patch'].includes(verb) || ![400, 422, 500].includes(status.code ?? 500)) return status;
+function withoutValues({ message, details }: Status): Status {
+  const cut = (text: unknown) => (typeof text === 'string' ? withoutQuotedValues(text) : undefined);
+  const causes = details?.causes?.map((cause) => (cause.message ? { ...cause, message: cut(cause.message) } : cause));
+  return { message: cut(message), details: causes ? { ...details, causes } : details };
+}
+
+/** Whether the server could not accept the Secret that it was sent. Its storage's errors never quote an object. */
+function mayQuoteSecret({ verb, resource }: Target, { code = 500, message = '' }: Status): boolean {
+  if (resource.kind !== 'Secret' || !['create', 'update', 'patch'].includes(verb)) return false;
+  return code === 400 || code === 422 || (code === 500 && !FROM_STORAGE.test(message));
+}
+
+/** For a Secret it is not enough to cut the known forms of quoting. */
+function withOnlyFields(status: Status): Status {
   const causes = status.details?.causes?.map(({ field, reason }) => ({ field, reason }));
   const faults = causes?.map(({ field, reason }) => `, ${field}: ${reason}`).join('') ?? '';
   const message = `HTTP ${status.code}${faults} (the server's words are left out, as they may quote the Secret)`;
   return { message, details: { ...status.details, causes } };
+}
+
+function reasonOf({ code = 500, reason, message = '' }: Status): string {
+  if (code === 500 && FROM_STORAGE.test(message) && TOO_LARGE.test(message)) return 'RequestEntityTooLarge';
+  return reason || (STATUS_CODES[code] ?? 'Unknown').replaceAll(' ', '');
 }

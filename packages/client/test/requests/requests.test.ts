@@ -4,6 +4,7 @@ import './input.js';
 import './faults.js';
 import './safe-writes.js';
 import './deletes.js';
+import './refusals.js';
 import './schemas.js';
 import { useControlPlane } from './setup.js';
 
