@@ -38,6 +38,7 @@ export {
   type ResourceDefinition,
   type Schema,
 } from './resource.js';
+export { SchemaError } from './schema-error.js';
 export type {
   Condition,
   Draft,

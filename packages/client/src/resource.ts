@@ -1,5 +1,7 @@
 import { checkOptions, option } from '@keelson/lifecycle/internal';
+import { findConversion } from './conversions.js';
 import type { Condition, KubeObject, ObjectKey } from './object.js';
+import { SchemaError } from './schema-error.js';
 
 /** The part of the Standard Schema interface that Keelson reads. A zod schema is one. */
 export interface Schema<Output = unknown> {
@@ -76,7 +78,11 @@ const matching = (expected: string, pattern: RegExp) =>
   option.required(option.rule(expected, (value) => typeof value === 'string' && pattern.test(value)));
 const schema = option.rule('a schema, such as z.object({ … })', (value) => '~standard' in Object(value));
 
-/** Describes a kind. To type its objects yourself, name the type: `defineResource<Widget>({ … })`. */
+/**
+ * Describes a kind. To type its objects yourself, name the type: `defineResource<Widget>({ … })`.
+ *
+ * @throws SchemaError for a schema that converts values, such as `z.coerce.number()`.
+ */
 export function defineResource<
   T extends KubeObject = never,
   Spec = Record<string, unknown>,
@@ -95,12 +101,25 @@ export function defineResource<
     validations: option.array,
     storage: option.boolean,
   });
+  refuseConversions(definition);
   const { group, version, scope = 'Namespaced' } = definition;
   return Object.freeze({ ...definition, scope, apiVersion: group ? `${group}/${version}` : version });
 }
 
+/** Objects are typed as a schema's output but given as they are stored, so the two must be the same. */
+function refuseConversions(definition: ResourceDefinition): void {
+  const conversion = findConversion(definition.spec, 'spec') ?? findConversion(definition.status, 'status');
+  if (!conversion) return;
+  throw new SchemaError(
+    `${resourceName(definition)}/${definition.version}`,
+    conversion.path,
+    `${conversion.what} would never apply, since objects are given as they are stored: describe the stored value, and ` +
+      'convert it where you read it',
+  );
+}
+
 /** `tickets.example.com`, or `pods` in the core group. */
-export function resourceName({ plural, group }: Resource): string {
+export function resourceName({ plural, group }: Pick<Resource, 'plural' | 'group'>): string {
   return group ? `${plural}.${group}` : plural;
 }
 

@@ -3,4 +3,4 @@ export { generateManifests, type Manifests } from './generate.js';
 export type { Manifest } from './manifest.js';
 export type { ManifestOptions, OperatorDeclarations } from './options.js';
 export type { PolicyRule } from './rbac.js';
-export { SchemaError } from './schema/schema-error.js';
+export { SchemaError } from '@keelson/client';

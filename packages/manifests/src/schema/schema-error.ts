@@ -1,14 +1,4 @@
-/** A resource's schema or rules say something that a CRD cannot. */
-export class SchemaError extends Error {
-  override readonly name = 'SchemaError';
-  /** The field, such as `spec.ports[].name`. */
-  readonly path: string;
-
-  constructor(resource: string, path: string, problem: string) {
-    super(`${resource}: ${path}: ${problem}`);
-    this.path = path;
-  }
-}
+import { SchemaError } from '@keelson/client';
 
 /** A place in one resource's schema, which knows how to name itself in an error. */
 export class Field {
