@@ -36,6 +36,7 @@ export interface Request {
 }
 
 const MAX_ATTEMPTS = 6;
+const ACCEPT_GZIP = { 'accept-encoding': 'gzip' };
 
 /** One request, with its deadline and its retries. Whoever makes one must `end` it. */
 export class Call {
@@ -46,6 +47,7 @@ export class Call {
   readonly #link: LazySignal;
   readonly #deadline: NodeJS.Timeout;
   readonly #timeoutMs: number;
+  readonly #startedAt = performance.now();
   #host = 'the API server';
   /** Whether it is the server's turn. The time that a reader takes over a list or watch is no silence. */
   #waiting = true;
@@ -60,8 +62,7 @@ export class Call {
     if (expected) throw new TypeError(`cannot ${describeTarget(request.target)}: timeoutMs must be ${expected}`);
     this.#link = new LazySignal([...channel.signals, request.signal]);
     this.#deadline = setTimeout(() => {
-      if (!this.#waiting) return;
-      this.#link.abort(this.#connectionError('Timeout', `no answer from ${this.#host} within ${this.#timeoutMs} ms`));
+      if (this.#waiting) this.#link.abort(this.#timeout());
     }, this.#timeoutMs);
   }
 
@@ -138,6 +139,7 @@ export class Call {
     const { pool, notes, userAgent } = this.#channel;
     const { target, method, path, headers, body, guard } = this.#request;
     const { server } = credentials;
+    const gzip = target.verb === 'list' && credentials.compression ? ACCEPT_GZIP : undefined;
     this.#host = server.host;
     let veto: unknown;
     let reply: Incoming;
@@ -145,8 +147,9 @@ export class Call {
       reply = await pool.send(credentials, {
         method,
         path: server.pathname.replace(/\/+$/, '') + path,
-        headers: { 'user-agent': userAgent, accept: 'application/json', ...credentials.headers, ...headers },
+        headers: { 'user-agent': userAgent, accept: 'application/json', ...gzip, ...credentials.headers, ...headers },
         body,
+        watch: target.verb === 'watch',
         signal: this.#link,
         onSend: () => {
           try {
@@ -193,7 +196,18 @@ export class Call {
     if (!(error instanceof ApiError)) return undefined;
     if (error.code === 401) return this.#unauthorized++ === 0 ? 0 : undefined;
     const { code, retryAfterMs = Infinity } = error;
-    return (code === 429 || code === 503) && retryAfterMs * attempt < this.#timeoutMs ? retryAfterMs : undefined;
+    const spareMs = this.#startedAt + this.#timeoutMs - performance.now() - retryAfterMs;
+    if ((code !== 429 && code !== 503) || spareMs <= 0) return undefined;
+    // Requests that were turned away together would otherwise come back together, and be turned away again.
+    return retryAfterMs + Math.random() * Math.min(retryAfterMs, spareMs / 2);
+  }
+
+  #timeout(): ConnectionError {
+    const queued = !this.sent && this.#request.target.verb !== 'watch' && this.#channel.pool.isFull;
+    const message = queued
+      ? `it was not sent within ${this.#timeoutMs} ms, as this client's connections are full: send fewer requests at once`
+      : `no answer from ${this.#host} within ${this.#timeoutMs} ms`;
+    return this.#connectionError('Timeout', message);
   }
 
   #broken(thrown: unknown): unknown {

@@ -33,7 +33,7 @@ export interface Client {
   ): Promise<T>;
   /** Like `get`, but resolves with nothing when there is no such object. */
   find<T extends KubeObject>(resource: Resource<T>, key: ObjectKey, options?: RequestOptions): Promise<T | undefined>;
-  /** A consistent list, all pages of it. */
+  /** A consistent list, all pages of it. Its `resourceVersion` is empty if the server gives none. */
   list<T extends KubeObject>(
     resource: Resource<T>,
     options?: ListOptions,

@@ -1,14 +1,13 @@
 import { Call, type Channel } from './call.js';
 import { InvalidReplyError } from './errors.js';
-import { rememberKind } from './metadata-only.js';
+import { asMetadataOnly } from './metadata-only.js';
 import type { KubeObject } from './object.js';
 import { refusalOf, type Status } from './refusal.js';
 import type { ListOptions, Selection, WatchOptions } from './request-options.js';
-import { isResourceVersion } from './resource-version.js';
 import type { Resource } from './resource.js';
 import { Scanner } from './scanner.js';
 import { formatLabelSelector } from './selector.js';
-import { pathOf, type Query, type Target } from './target.js';
+import { describeTarget, pathOf, type Query, type Target } from './target.js';
 
 export type WatchEvent<T> =
   | { readonly type: 'ADDED' | 'MODIFIED' | 'DELETED'; readonly object: T }
@@ -32,7 +31,6 @@ export async function listEach(
   visit: (object: KubeObject) => unknown,
 ): Promise<string> {
   const target: Target = { verb: 'list', resource, namespace: options.namespace };
-  const { apiVersion, kind } = resource;
   const scanner = new Scanner('list', options.managedFields ?? false);
   let next: string | undefined;
   for (;;) {
@@ -42,10 +40,7 @@ export async function listEach(
       const reply = await call.open();
       while (await call.feed(scanner, reply, { linger: true })) {
         for (let item; (item = call.take(scanner));) {
-          const object = checkObject(item);
-          if (options.metadataOnly) rememberKind(object, resource);
-          // The items of a built-in list lack their type.
-          const visited = visit(object.kind ? object : Object.assign({ apiVersion, kind }, object));
+          const visited = visit(toObject(item, resource, options));
           if (isThenable(visited)) await visited;
         }
       }
@@ -92,8 +87,7 @@ async function* watchInSlices(channel: Channel, resource: Resource, options: Wat
   function take(): WatchEvent<KubeObject> | undefined {
     try {
       const item = call.take(scanner);
-      const event = item && checkEvent(target, item);
-      if (options.metadataOnly && event && 'object' in event) rememberKind(event.object, resource);
+      const event = item && toEvent(item, target, options);
       if (event) listing &&= event.type === 'ADDED';
       return event;
     } catch (error) {
@@ -101,13 +95,16 @@ async function* watchInSlices(channel: Channel, resource: Resource, options: Wat
     }
   }
 
+  let release: (() => void) | undefined;
   try {
+    release = channel.pool.admitWatch(describeTarget(target));
     const reply = await call.open();
     options.onOpen?.();
     while (await call.feed(scanner, reply, { linger: listing })) yield take;
   } catch (error) {
     throw call.explain(error);
   } finally {
+    release?.();
     call.end();
   }
 }
@@ -136,32 +133,46 @@ function startCall(channel: Channel, target: Target, options: Selection & ListOp
   const { fieldSelector, metadataOnly, signal, timeoutMs } = options;
   const path = pathOf(target, { ...query, labelSelector: formatLabelSelector(options.labelSelector), fieldSelector });
   const kind = target.verb === 'list' ? 'PartialObjectMetadataList' : 'PartialObjectMetadata';
-  const headers = metadataOnly ? { accept: `application/json;as=${kind};g=meta.k8s.io;v=v1` } : undefined;
+  const headers = metadataOnly
+    ? { accept: `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json` }
+    : undefined;
   return new Call(channel, { target, method: 'GET', path, headers, signal, timeoutMs });
 }
 
 /** Anything else that passed for an empty list would empty a cache. */
 function checkEnvelope(value: unknown): ListMetadata {
-  const { kind, items, metadata } = value as { kind?: unknown; items?: unknown[] | null; metadata?: ListMetadata };
-  const isList = items === undefined ? String(kind).endsWith('List') : items === null || items.length === 0;
-  if (isList && isResourceVersion(metadata?.resourceVersion)) return metadata;
+  const { kind, items, metadata } = value as {
+    kind?: unknown;
+    items?: unknown[] | null;
+    metadata?: Partial<ListMetadata>;
+  };
+  // An aggregated API that stores nothing, such as metrics-server, gives no version.
+  const resourceVersion = metadata?.resourceVersion ?? '';
+  const isList = String(kind).endsWith('List') || (items !== undefined && resourceVersion !== '');
+  const allTaken = (items ?? []).length === 0;
+  if (isList && allTaken && typeof resourceVersion === 'string')
+    return { resourceVersion, continue: metadata?.continue };
   throw new InvalidReplyError('the reply is not a list');
 }
 
-function checkObject(value: unknown): KubeObject {
-  const object = value as Partial<KubeObject> | null | undefined;
+function toObject(value: unknown, resource: Resource, { metadataOnly }: Selection): KubeObject {
+  const object = value as KubeObject | null | undefined;
   if (typeof object?.metadata?.name !== 'string') throw new InvalidReplyError('the reply holds an object with no name');
-  return object as KubeObject;
+  // A server that cannot leave the rest out sends whole objects.
+  if (metadataOnly) return asMetadataOnly(resource, object.metadata);
+  // The items of a built-in list lack their type.
+  return object.kind ? object : Object.assign({ apiVersion: resource.apiVersion, kind: resource.kind }, object);
 }
 
-function checkEvent(target: Target, value: unknown): WatchEvent<KubeObject> {
-  const { type, object } = value as { type?: string; object?: KubeObject };
+function toEvent(value: unknown, target: Target, selection: Selection): WatchEvent<KubeObject> {
+  const { type, object } = value as { type?: string; object?: Partial<KubeObject> };
   if (type === 'ERROR' && object) throw refusalOf(target, object as Status);
-  const resourceVersion = object?.metadata?.resourceVersion;
-  if (isResourceVersion(resourceVersion)) {
-    if (type === 'ADDED' || type === 'MODIFIED' || type === 'DELETED') return { type, object: checkObject(object) };
-    const initialEventsEnd = object?.metadata.annotations?.['k8s.io/initial-events-end'] === 'true';
-    if (type === 'BOOKMARK') return { type, resourceVersion, initialEventsEnd };
+  if (type === 'ADDED' || type === 'MODIFIED' || type === 'DELETED') {
+    return { type, object: toObject(object, target.resource, selection) };
+  }
+  const { resourceVersion, annotations } = object?.metadata ?? {};
+  if (type === 'BOOKMARK' && typeof resourceVersion === 'string') {
+    return { type, resourceVersion, initialEventsEnd: annotations?.['k8s.io/initial-events-end'] === 'true' };
   }
   throw new InvalidReplyError('the reply holds something that is not a watch event');
 }

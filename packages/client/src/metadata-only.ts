@@ -6,7 +6,7 @@ type TypeMeta = Pick<KubeObject, 'apiVersion' | 'kind'>;
 const RESOURCE = Symbol.for('keelson.resource');
 
 /** The server gives every metadata-only object the kind `PartialObjectMetadata`, so its real one is kept out of sight. */
-export function rememberKind(object: KubeObject, resource: Resource): KubeObject {
+function rememberKind(object: KubeObject, resource: Resource): KubeObject {
   return Object.defineProperty(object, RESOURCE, { value: resource });
 }
 

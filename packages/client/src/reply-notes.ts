@@ -28,7 +28,8 @@ export class ReplyNotes {
   }
 
   warn(header: string): void {
-    for (const [, quoted] of header.matchAll(WARNING)) {
+    // The server writes UTF-8, and Node reads one character for each byte.
+    for (const [, quoted] of Buffer.from(header, 'latin1').toString().matchAll(WARNING)) {
       const warning = quoted!.replace(/\\(.)/g, '$1');
       if (this.#warned.has(warning)) continue;
       if (this.#warned.size >= MAX_REMEMBERED_WARNINGS) this.#warned.clear();

@@ -8,6 +8,17 @@ const rules = (verbs) => [{ apiGroups: [''], resources: ['configmaps'], verbs }]
 const status = (code) => ({ kind: 'Status', code, message: `error ${code}` });
 
 describe.concurrent('faults', () => {
+  it.for([undefined, 'opaque'])('does not cache a list whose version is %s', async (resourceVersion, test) => {
+    const { cache, inform, stateOf, proxy } = await setUp(test);
+    proxy.inject(isStreaming, { status: 422, body: status(422) });
+    proxy.inject(isList, { status: 200, body: { kind: 'ConfigMapList', metadata: { resourceVersion }, items: [] } });
+    const informer = inform({ onFailure: 'retry' });
+    await cache.start();
+    test
+      .expect(stateOf(informer))
+      .toMatchObject({ state: 'retrying', message: test.expect.stringContaining('no order') });
+  });
+
   it('follows a CRD that comes late, goes, and comes again', async (test) => {
     const { expect } = test;
     const [crd, Comet] = customKind('Comet');

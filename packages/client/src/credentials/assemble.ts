@@ -9,6 +9,7 @@ import type { Profile } from './profile.js';
 import type { LoginSettings } from './proof.js';
 import { chooseProxy } from './proxy.js';
 import { rotating } from './rotating.js';
+import { systemRoots } from './trust.js';
 
 export type Assembler = Pick<CredentialSource, 'fresh' | 'current' | 'invalidate'>;
 
@@ -17,7 +18,8 @@ export function createAssembler(profile: Profile, location: Location, settings: 
   const { origin, cluster, user } = profile;
   const proxy = chooseProxy(profile, settings.env);
   const impersonation = impersonationHeaders(user.impersonate, origin);
-  const authority = rotating(async () => cluster.ca && readAuthority(cluster.ca, origin));
+  const roots = cluster.ca || cluster.insecure || cluster.server.protocol === 'http:' ? undefined : systemRoots();
+  const authority = rotating(async () => (cluster.ca ? readAuthority(cluster.ca, origin) : roots));
   const certificate = rotating(async () => user.certificate && readKeyPair(user.certificate, origin));
   const login = createLogin(profile, settings);
 
@@ -48,6 +50,7 @@ export function createAssembler(profile: Profile, location: Location, settings: 
         server: cluster.server,
         ...location,
         proxy,
+        compression: !cluster.disableCompression,
         tls: latest && isDeepStrictEqual(latest.tls, tls) ? latest.tls : tls,
         headers: { ...proof.value.headers, ...impersonation },
       };

@@ -9,6 +9,8 @@ export interface Credentials extends Location {
   readonly tls: TlsSettings;
   /** From `proxy-url`, or from `HTTPS_PROXY` and `NO_PROXY`. */
   readonly proxy?: URL;
+  /** False with the kubeconfig's `disable-compression`. */
+  readonly compression: boolean;
   /** Authorization and impersonation, under lower-case names. */
   readonly headers: Readonly<Record<string, string | string[]>>;
 }

@@ -29,6 +29,17 @@ it('keeps a token until it expires, and one without an expiry for good', async (
   expect(plugin.runs()).toBe(2);
 });
 
+it.each([
+  ['YAML', 'kind: ExecCredential\nstatus:\n  token: first\n  expirationTimestamp: 2999-01-01T00:00:00Z\n'],
+  ["Go's zero time as its expiry", '{"status":{"token":"first","expirationTimestamp":"0001-01-01T00:00:00Z"}}'],
+])('keeps the token of a plugin that prints %s', async (_name, output) => {
+  const scratch = createScratch(onTestFinished);
+  const plugin = scratch.plugin(`cat "${scratch.write('output', output)}"`);
+  const source = sourceFor(scratch, plugin.exec);
+  for (let turn = 0; turn < 2; turn++) expect((await source.current(never)).headers.authorization).toBe('Bearer first');
+  expect(plugin.runs()).toBe(1);
+});
+
 it('runs once more for any number of refusals of the same credentials', async () => {
   const scratch = createScratch(onTestFinished);
   const plugin = scratch.plugin();
@@ -107,6 +118,7 @@ it('passes arguments, environment and cluster information', async () => {
 it.each([
   ['echo hunter2; exit 3', 'exited with code 3'],
   ['echo hunter2', 'did not print an ExecCredential'],
+  [`echo 'status: { token: "hunter2'`, 'did not print an ExecCredential'],
   ['yes hunter2 2>/dev/null', 'printed more than 1 MiB'],
   [`echo '{"token":"hunter2"}'`, 'neither status.token nor a client certificate'],
   [`echo '{"status":{"token":["hunter2"]}}'`, 'status.token that is not a string'],

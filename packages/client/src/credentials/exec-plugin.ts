@@ -4,9 +4,13 @@ import { findPairProblem, readAuthority } from './certificates.js';
 import { CredentialsError } from './errors.js';
 import type { Fields } from './fields.js';
 import { bearer } from './headers.js';
+import { parseYaml } from './parse-yaml.js';
 import type { ExecPlugin, Profile } from './profile.js';
 import type { LoginSettings, Proof } from './proof.js';
 import { runCommand } from './run-command.js';
+
+/** What a plugin written in Go prints for an expiry that it never set. */
+const GO_ZERO_TIME = Date.parse('0001-01-01T00:00:00Z');
 
 /** A command with a slash starts at `directory`. A bare name is looked up in `PATH`. */
 export function parseExecPlugin(exec: Fields, directory: string): ExecPlugin {
@@ -40,7 +44,7 @@ export async function runExecPlugin(
   const info = { kind: 'ExecCredential', apiVersion: plugin.apiVersion, spec: { cluster, interactive: false } };
   const env = { ...settings.env, ...plugin.env, KUBERNETES_EXEC_INFO: JSON.stringify(info) };
   try {
-    return parseCredential(await runCommand(plugin, { ...settings, env }));
+    return credentialOf(await parseStatus(await runCommand(plugin, { ...settings, env })));
   } catch (error) {
     throw new CredentialsError(`${profile.origin}: the exec plugin "${plugin.command}" ${(error as Error).message}`);
   }
@@ -53,17 +57,24 @@ async function describeCluster({ cluster, origin }: Profile): Promise<object> {
     'insecure-skip-tls-verify': cluster.insecure || undefined,
     'certificate-authority-data': cluster.ca && (await readAuthority(cluster.ca, origin)).toString('base64'),
     'proxy-url': cluster.proxyUrl,
+    'disable-compression': cluster.disableCompression || undefined,
     config: cluster.execConfig ?? null,
   };
 }
 
-function parseCredential(output: string): Expiring<Proof> {
-  let status: Record<string, unknown> | undefined;
+/** client-go takes YAML too. Its parser is loaded only for output that is not JSON. */
+async function parseStatus(output: string): Promise<Record<string, unknown> | undefined> {
+  let credential: unknown;
   try {
-    ({ status } = JSON.parse(output) as { status?: Record<string, unknown> });
+    credential = JSON.parse(output);
   } catch {
-    throw new Error('did not print an ExecCredential as JSON');
+    credential = await parseYaml(output, 'its output').catch(() => undefined);
   }
+  if (typeof credential !== 'object' || !credential) throw new Error('did not print an ExecCredential as JSON or YAML');
+  return (credential as { status?: Record<string, unknown> }).status;
+}
+
+function credentialOf(status: Record<string, unknown> | undefined): Expiring<Proof> {
   const text = (key: string): string => {
     const value = status?.[key] ?? '';
     if (typeof value !== 'string') throw new Error(`gave a status.${key} that is not a string`);
@@ -81,7 +92,7 @@ function parseCredential(output: string): Expiring<Proof> {
   if (!authorization && !pair) throw new Error('gave neither status.token nor a client certificate');
 
   const expiry = text('expirationTimestamp');
-  const expiresAt = expiry ? Date.parse(expiry) : Infinity;
+  const expiresAt = expiry && Date.parse(expiry) !== GO_ZERO_TIME ? Date.parse(expiry) : Infinity;
   if (Number.isNaN(expiresAt)) throw new Error('gave a status.expirationTimestamp that is not a time');
   return { value: { headers: authorization ? { authorization } : {}, pair }, expiresAt };
 }

@@ -45,6 +45,7 @@ function readCluster(entry: Entry): ClusterProfile {
     insecure,
     servername: fields.string('tls-server-name'),
     proxyUrl: fields.string('proxy-url'),
+    disableCompression: fields.boolean('disable-compression'),
     execConfig: extension?.raw('extension'),
   };
 }

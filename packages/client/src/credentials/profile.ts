@@ -17,6 +17,7 @@ export interface ClusterProfile {
   readonly servername?: string;
   readonly insecure: boolean;
   readonly proxyUrl?: string;
+  readonly disableCompression?: boolean;
   /** What the kubeconfig passes on to exec plugins about this cluster. */
   readonly execConfig?: unknown;
 }

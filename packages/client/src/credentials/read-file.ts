@@ -4,6 +4,8 @@ import { getSystemErrorMap } from 'node:util';
 
 const MAX_FILE_MIB = 16;
 const MAX_FILE_BYTES = MAX_FILE_MIB * 2 ** 20;
+/** Windows PowerShell writes UTF-16, which kubectl reads. */
+const BYTE_ORDER_MARKS: Partial<Record<string, string>> = { fffe: 'utf-16le', feff: 'utf-16be' };
 
 /** Carries no `cause`: Node's own error repeats the path, which `quotePath` may have had to withhold. */
 export class UnreadableFileError extends Error {
@@ -30,9 +32,9 @@ export async function readBytes(path: string): Promise<Buffer> {
 export async function readText(path: string): Promise<string> {
   const bytes = await readBytes(path);
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+    return new TextDecoder(BYTE_ORDER_MARKS[bytes.toString('hex', 0, 2)] ?? 'utf-8', { fatal: true }).decode(bytes);
   } catch {
-    throw new UnreadableFileError(path, 'it is not UTF-8 (Windows PowerShell writes UTF-16): save it as UTF-8');
+    throw new UnreadableFileError(path, 'it is not text: save it as UTF-8');
   }
 }
 

@@ -167,7 +167,7 @@ describe('a kubeconfig that cannot be used', () => {
   const withCluster = (more) => kubeconfigOf({ ...cluster, ...more }, user);
 
   it.each([
-    ['UTF-16', Buffer.from(`\ufeff${text}`, 'utf16le')],
+    ['save it as UTF-8', Buffer.from(`# café\n${text}`, 'latin1')],
     ['larger than 16 MiB', Buffer.alloc(2 ** 24 + 1, '#')],
     ['invalid YAML at line 16', text.replace('hunter2', 'hunter2: x')],
     ['an alias', text.replace('hunter2', '*hunter2')],

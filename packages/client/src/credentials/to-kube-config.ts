@@ -28,7 +28,14 @@ export async function toKubeConfig(current: () => Promise<Credentials>): Promise
     isAuthProvider: (user) => user.name === NAME,
     async applyAuthentication(_user, options) {
       const { tls, headers } = await current();
-      Object.assign(options, { ca: tls.ca, cert: tls.cert, key: tls.key, headers: { ...options.headers, ...headers } });
+      const { ca, cert, key } = tls;
+      Object.assign(options, {
+        ca,
+        cert,
+        key,
+        allowPartialTrustChain: true,
+        headers: { ...options.headers, ...headers },
+      });
     },
   });
 

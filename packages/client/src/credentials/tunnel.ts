@@ -2,12 +2,13 @@ import { once } from 'node:events';
 import { request as httpRequest } from 'node:http';
 import type { IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
-import { connect, isIP, isIPv6 } from 'node:net';
+import { connect, isIPv6 } from 'node:net';
 import type { Socket } from 'node:net';
 import { unescape } from 'node:querystring';
 import type { Duplex } from 'node:stream';
 import { abortable } from '@keelson/lifecycle';
 import { bareHost } from './proxy.js';
+import { explainUntrusted, identityOf, systemRoots } from './trust.js';
 
 /**
  * Opens a raw connection to `host` through a CONNECT or SOCKS5 proxy, which resolves the name.
@@ -39,8 +40,10 @@ async function openConnect(proxy: URL, authority: string, signal: AbortSignal): 
   }
   const options = { method: 'CONNECT', host, port: proxy.port, path: authority, headers, agent: false };
   // Left alone, Node would check the proxy's certificate against the Host header.
-  const servername = isIP(host) ? '' : host;
-  const request = proxy.protocol === 'https:' ? httpsRequest({ ...options, servername }) : httpRequest(options);
+  const request =
+    proxy.protocol === 'https:'
+      ? httpsRequest({ ...options, ...identityOf(host), ca: systemRoots(), allowPartialTrustChain: true })
+      : httpRequest(options);
   try {
     const connected = once(request.end(), 'connect') as Promise<[IncomingMessage, Socket, Buffer]>;
     const [{ statusCode = 0 }, socket, head] = await abortable(connected, signal);
@@ -52,7 +55,7 @@ async function openConnect(proxy: URL, authority: string, signal: AbortSignal): 
     return socket;
   } catch (error) {
     request.destroy();
-    throw error;
+    throw explainUntrusted(error);
   }
 }
 

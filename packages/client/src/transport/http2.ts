@@ -2,12 +2,13 @@ import { once } from 'node:events';
 import http2 from 'node:http2';
 import type { Duplex } from 'node:stream';
 import { ConnectionError } from '../errors.js';
-import { NotProcessedError, type Incoming, type Outgoing } from './exchange.js';
-import { ReplyBody } from './reply-body.js';
+import { MAX_HEADER_BYTES, MAX_HEADERS, NotProcessedError, type Incoming, type Outgoing } from './exchange.js';
+import { bodyOf } from './reply-body.js';
 
 const { NGHTTP2_CANCEL, NGHTTP2_REFUSED_STREAM } = http2.constants;
 const STREAM_WINDOW_BYTES = 1024 * 1024;
 const MAX_STREAMS = 100;
+const WATCH_SHARE = 0.9;
 /** Middleboxes drop idle connections without a word, so one that has rested this long is not trusted again. */
 const MAX_IDLE_MS = 30_000;
 
@@ -15,18 +16,23 @@ const MAX_IDLE_MS = 30_000;
 export class Http2Connection {
   readonly #session: http2.ClientHttp2Session;
   readonly #socket: Duplex;
+  readonly #authority: string;
   readonly #onRoom: () => void;
   #capacity = 0;
   #streams = 0;
+  #watches = 0;
   #idleSince = performance.now();
   #retired = false;
 
   constructor(server: URL, socket: Duplex, onRoom: () => void) {
     this.#socket = socket;
+    // Node's own value lacks the brackets of an IPv6 address.
+    this.#authority = server.host;
     this.#onRoom = onRoom;
     this.#session = http2.connect(server.origin, {
       createConnection: () => socket,
-      settings: { enablePush: false, initialWindowSize: STREAM_WINDOW_BYTES },
+      settings: { enablePush: false, initialWindowSize: STREAM_WINDOW_BYTES, maxHeaderListSize: MAX_HEADER_BYTES },
+      maxHeaderListPairs: MAX_HEADERS,
       maxSessionMemory: 256,
     });
     this.#session
@@ -55,6 +61,15 @@ export class Http2Connection {
     return !this.#retired && !this.#session.closed && !this.#session.destroyed && this.#streams < this.#capacity;
   }
 
+  /** Some streams are kept from watches, so that a write need not wait for a new connection behind thousands of them. */
+  get hasRoomForWatch(): boolean {
+    return this.hasRoom && this.#watches < this.#capacity * WATCH_SHARE;
+  }
+
+  get carriesWatch(): boolean {
+    return this.#watches > 0;
+  }
+
   get destroyed(): boolean {
     return this.#socket.destroyed;
   }
@@ -74,11 +89,12 @@ export class Http2Connection {
     });
   }
 
-  send({ method, path, headers, body, signal, onSend }: Outgoing): Promise<Incoming> {
+  send({ method, path, headers, body, watch, signal, onSend }: Outgoing): Promise<Incoming> {
     onSend();
-    const allHeaders = Object.assign({}, headers, { ':method': method, ':path': path });
+    const allHeaders = Object.assign({}, headers, { ':method': method, ':authority': this.#authority, ':path': path });
     const stream = this.#session.request(allHeaders, { endStream: !body });
     if (this.#streams++ === 0) this.#session.ref();
+    if (watch) this.#watches++;
     if (body) stream.end(body);
 
     return new Promise((resolve, reject) => {
@@ -97,11 +113,12 @@ export class Http2Connection {
       stream.on('response', (replyHeaders) => {
         answered = true;
         // Node ends a cancelled stream as if it were complete.
-        const reply = new ReplyBody(stream, () => !stream.rstCode && !stream.destroyed);
+        const reply = bodyOf(stream, replyHeaders, () => !stream.rstCode && !stream.destroyed);
         resolve({ status: replyHeaders[':status']!, headers: replyHeaders, body: reply });
       });
       stream.on('close', () => {
         unlisten();
+        if (watch) this.#watches--;
         this.#release();
         if (answered) return;
         if (stream.rstCode === NGHTTP2_REFUSED_STREAM) reject(new NotProcessedError('the server refused the stream'));

@@ -1,4 +1,6 @@
+import type { IncomingHttpHeaders } from 'node:http';
 import type { Readable } from 'node:stream';
+import { createGunzip } from 'node:zlib';
 
 /** How much may wait for its reader before the stream is paused. */
 const MAX_WAITING_BYTES = 256 * 1024;
@@ -6,6 +8,16 @@ const MAX_WAITING_BYTES = 256 * 1024;
 const SLICE_BYTES = 64 * 1024;
 /** The most that lingering delays the end of a streamed list. */
 const LINGER_MS = 20;
+
+/** Inflates a gzipped reply as it is read, so the limits on an object's size and on what waits hold for it too. */
+export function bodyOf(stream: Readable, headers: IncomingHttpHeaders, isWhole: () => boolean): ReplyBody {
+  if (headers['content-encoding'] !== 'gzip') return new ReplyBody(stream, isWhole);
+  const inflated = createGunzip({ chunkSize: SLICE_BYTES });
+  // Not `pipeline`, which would close an HTTP/2 stream from within its parser.
+  stream.on('error', (error) => inflated.destroy(error)).on('close', () => inflated.end());
+  // gzip ends with a checksum, and fails by itself when it is cut short.
+  return new ReplyBody(stream.pipe(inflated), () => inflated.bytesWritten > 0);
+}
 
 /** The body of a reply, for one reader. A stream's own iterator would cost as much as the rest of a small request. */
 export class ReplyBody {

@@ -8,6 +8,7 @@ import { AuthenticationV1Api, KubeConfig } from '@kubernetes/client-node';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { stringify } from 'yaml';
 import { createClient, SelfSubjectReview } from '../../src/index.js';
+import { locationOf, runsInPod } from '../../src/internal.js';
 import {
   alice,
   ALICE,
@@ -85,6 +86,24 @@ describe('the identity that kubectl gets', () => {
     expect(await whoami(connect({}))).toEqual(JSON.parse(stdout).status.userInfo);
     expect(stdout).toContain(ALICE);
   });
+});
+
+it("means the pod's namespace by a context that names none, and only in a pod", async () => {
+  const { write, directory } = createScratch(onTestFinished);
+  write('namespace', 'shop');
+  pod.serviceAccountDirectory = directory;
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const kubeconfig = write('config', asUser({ token: alice.token }));
+  vi.stubEnv('POD_NAMESPACE', undefined);
+  for (const [host, namespace, inPod] of [
+    [undefined, 'default', false],
+    ['127.0.0.1', 'shop', true],
+  ]) {
+    vi.stubEnv('KUBERNETES_SERVICE_HOST', host);
+    const client = connect({ kubeconfig }).derive({});
+    expect([await locationOf(client), runsInPod()]).toEqual([{ namespace, inPod }, inPod]);
+    expect(await client.defaultNamespace()).toBe(namespace);
+  }
 });
 
 describe('an exec plugin', () => {

@@ -65,6 +65,8 @@ export const forms = {
     () => aliceText().replace(/certificate-authority:.*/, 'insecure-skip-tls-verify: yes'),
   ],
   'a BOM, CRLF and a second document': [ALICE, () => `\ufeff${aliceText()}---\n`.replaceAll('\n', '\r\n')],
+  'UTF-16': [ALICE, () => Buffer.from(`\ufeff${aliceText()}`, 'utf16le')],
+  'big-endian UTF-16': [ALICE, () => Buffer.from(`\ufeff${aliceText()}`, 'utf16le').swap16()],
   'CR line ends': [ALICE, () => aliceText().replaceAll('\n', '\r')],
   'JSON with tabs': [ALICE, () => JSON.stringify(asUser({ token: alice.token }), null, '\t')],
   'a repeated key': [BOB, () => `${aliceText()}      token: ${bob.token}\n`],

@@ -7,7 +7,7 @@ import type { Duplex } from 'node:stream';
 
 type OnFinished = (cleanUp: () => void) => void;
 
-export async function listen(server: Server, onFinished: OnFinished) {
+export async function listen(server: Server, onFinished: OnFinished, host = '127.0.0.1') {
   const sockets = new Set<Socket>();
   server.on('connection', (socket) => {
     sockets.add(socket.on('error', () => {}).on('close', () => sockets.delete(socket)));
@@ -16,7 +16,7 @@ export async function listen(server: Server, onFinished: OnFinished) {
     server.close();
     sockets.forEach((socket) => socket.destroy());
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+  await once(server.listen(0, host), 'listening');
   return { port: (server.address() as AddressInfo).port, sockets };
 }
 

@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { describe, it } from 'vitest';
 import * as api from '../../src/index.js';
-import { connect, failureOf, plane, podSpec, Widget } from './setup.js';
+import { connect, failureOf, Gadget, podSpec, Widget } from './setup.js';
 
 const { ConfigMap, isOutage, Job, Lease, Pod, Secret, wasRefused } = api;
 const shown = (error) => inspect(error, { depth: null, maxStringLength: null });
@@ -44,23 +44,8 @@ describe.concurrent("the server's refusal", () => {
 
   it("quotes no value that fails a CRD's schema, and keeps each rule", async (test) => {
     const { client, key } = await connect(test);
-    const properties = {
-      id: { type: 'string', format: 'uuid' },
-      mode: { type: 'string', enum: ['fast'] },
-      name: { type: 'string', pattern: '^"$' },
-      tags: { type: 'array', items: { type: 'string' }, 'x-kubernetes-list-type': 'set' },
-    };
-    const [group, names] = ['strict.example.com', { kind: 'Rule', plural: 'rules' }];
-    const schema = { openAPIV3Schema: { type: 'object', properties: { spec: { type: 'object', properties } } } };
-    await plane.installCrds({
-      apiVersion: 'apiextensions.k8s.io/v1',
-      kind: 'CustomResourceDefinition',
-      metadata: { name: `rules.${group}` },
-      spec: { group, scope: 'Namespaced', names, versions: [{ name: 'v1', served: true, storage: true, schema }] },
-    });
     const spec = { id: 'hunter1', mode: 'hunter2', name: 'hunter3": \\', tags: ['hunter4', 'hunter4'] };
-    const Rule = api.defineResource({ group, version: 'v1', ...names });
-    const error = await failureOf(client.create(Rule, { metadata: key('a'), spec }));
+    const error = await failureOf(client.create(Gadget, { metadata: key('a'), spec }));
     for (const rule of ['of type uuid', 'supported values: "fast"', `should match '^"$'`, 'spec.tags[1]: Duplicate']) {
       test.expect(error.message).toContain(rule);
     }

@@ -5,6 +5,8 @@ import './faults.js';
 import './safe-writes.js';
 import './deletes.js';
 import './refusals.js';
+import './replies.js';
+import './load.js';
 import './schemas.js';
 import { useControlPlane } from './setup.js';
 

@@ -5,23 +5,43 @@ import { ConfigMap, createClient, defineResource } from '../../src/index.js';
 export let plane;
 export const Widget = defineResource({ group: 'example.com', version: 'v1', kind: 'Widget', plural: 'widgets' });
 
-const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
-const subresources = { status: {}, scale: { specReplicasPath: '.spec.size', statusReplicasPath: '.status.size' } };
-const crd = {
+/** Its schema is strict, where a Widget's takes anything. */
+export const Gadget = defineResource({ group: 'example.com', version: 'v1', kind: 'Gadget', plural: 'gadgets' });
+
+const crdOf = ({ group, kind, plural }, schema, subresources) => ({
   apiVersion: 'apiextensions.k8s.io/v1',
   kind: 'CustomResourceDefinition',
-  metadata: { name: 'widgets.example.com' },
+  metadata: { name: `${plural}.${group}` },
   spec: {
-    group: 'example.com',
+    group,
     scope: 'Namespaced',
-    names: { kind: 'Widget', plural: 'widgets' },
-    versions: [{ name: 'v1', served: true, storage: true, schema, subresources }],
+    names: { kind, plural },
+    versions: [
+      {
+        name: 'v1',
+        served: true,
+        storage: true,
+        schema: { openAPIV3Schema: { type: 'object', ...schema } },
+        subresources,
+      },
+    ],
   },
+});
+const properties = {
+  id: { type: 'string', format: 'uuid' },
+  mode: { type: 'string', enum: ['fast'] },
+  name: { type: 'string', pattern: '^"$' },
+  tags: { type: 'array', items: { type: 'string' }, 'x-kubernetes-list-type': 'set' },
 };
+const scale = { specReplicasPath: '.spec.size', statusReplicasPath: '.status.size' };
+const crds = [
+  crdOf(Widget, { 'x-kubernetes-preserve-unknown-fields': true }, { status: {}, scale }),
+  crdOf(Gadget, { properties: { spec: { type: 'object', properties } } }),
+];
 
 export function useControlPlane() {
   beforeAll(async () => {
-    plane = await startControlPlane({ crds: [crd] });
+    plane = await startControlPlane({ crds });
   });
   afterAll(() => plane?.stop());
 }
