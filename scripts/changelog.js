@@ -10,9 +10,11 @@ const UPGRADE_STEP = /^ *\*\*Upgrade:\*\*[^]*/m;
 
 export const pendingChangesets = () => readChangesets(root);
 
-/** The text of every upgrade step, released or pending. A step runs from `**Upgrade:**` to the end of its entry. */
-export async function upgradeSteps() {
-  const released = readFileSync(CHANGELOG, 'utf8').split(/^(?=[-#])/m);
+/** The upgrade steps after a version, pending ones included. A step runs from `**Upgrade:**` to the end of its entry. */
+export async function upgradeStepsSince(version) {
+  const [newer, older] = readFileSync(CHANGELOG, 'utf8').split(`\n## ${version}\n`);
+  if (older === undefined) throw new Error(`CHANGELOG.md has no heading for the version ${version}`);
+  const released = newer.split(/^(?=[-#])/m);
   const pending = (await pendingChangesets()).map(({ summary }) => summary);
   return [...released, ...pending].flatMap((entry) => entry.match(UPGRADE_STEP) ?? []);
 }

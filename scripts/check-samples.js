@@ -1,13 +1,15 @@
-// Type-checks each ```ts block of the documentation as a module of its own, against the built packages.
+// Type-checks each ```ts block of the documentation as a module of its own, against the built packages. Given a
+// folder, it checks the pages there instead, against the packages that are installed there.
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { join, relative, resolve } from 'node:path';
 import ts from 'typescript';
 import { codeBlocks } from './code-blocks.js';
 import { root } from './run.js';
 
-const within = (folder, options) => readdirSync(join(root, folder), options).map((name) => join(root, folder, name));
+const top = resolve(process.argv[2] ?? root);
+const within = (folder, options) => readdirSync(join(top, folder), options).map((name) => join(top, folder, name));
 const pages = [
-  ...[root, ...within('packages'), ...within('apps')].map((folder) => join(folder, 'README.md')).filter(existsSync),
+  ...[top, ...within('packages'), ...within('apps')].map((folder) => join(folder, 'README.md')).filter(existsSync),
   ...within('docs', { recursive: true }).filter((path) => path.endsWith('.md')),
 ];
 
@@ -28,7 +30,7 @@ host.readFile = (path) => samples.get(path) ?? ts.sys.readFile(path);
 const problems = ts.getPreEmitDiagnostics(ts.createProgram([...samples.keys()], options, host));
 
 for (const { file, start, messageText } of problems) {
-  const page = file && relative(root, file.fileName).replace(/\.\d+\.mts$/, '');
+  const page = file && relative(top, file.fileName).replace(/\.\d+\.mts$/, '');
   const place = file ? `${page}:${file.getLineAndCharacterOfPosition(start).line + 1}: ` : '';
   console.error(place + ts.flattenDiagnosticMessageText(messageText, '\n'));
 }

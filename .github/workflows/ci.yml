@@ -20,6 +20,8 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          # The last release is built from history.
+          fetch-depth: 0
       - uses: actions/setup-node@v4
         with:
           node-version: 20

@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process';
-import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { mkdtempSync, realpathSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { root } from '../../../scripts/run.js';
@@ -9,5 +10,5 @@ export default function setup({ provide }) {
   const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'keelson-adoption-')));
   execFileSync(process.execPath, [join(root, 'scripts/tarballs.js'), join(scratch, 'tarballs')]);
   provide('scratch', scratch);
-  return () => rmSync(scratch, { recursive: true });
+  return () => rm(scratch, { recursive: true });
 }

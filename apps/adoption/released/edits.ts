@@ -1,0 +1,4 @@
+import type { Edit } from './apply-edit.js';
+
+/** Every change that a released program needs in order to run on today's packages. Nothing else may edit one. */
+export const EDITS: readonly Edit[] = [];
