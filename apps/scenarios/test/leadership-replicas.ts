@@ -9,10 +9,10 @@ export const SHORT = { leaseDurationMs: 8_000, renewDeadlineMs: 7_500, retryPeri
 export const RENEWAL = { method: 'PUT', path: '/leases/' };
 
 /** Starts a control plane for the file. Each test gets a namespace, and replicas that contend for a Lease in it. */
-export function leadershipTests() {
+export function leadershipTests(planeOptions?) {
   let plane;
   beforeAll(async () => {
-    plane = await startControlPlane();
+    plane = await startControlPlane(planeOptions);
     // The first kubeconfig loads a large module, which would stall the leaders of other tests.
     await createManager({ name: 'warm-up', kubeconfig: plane.kubeconfig }).client.defaultNamespace();
   });

@@ -4,14 +4,15 @@ import { startControlPlane } from '@keelson/testing';
 import { expect, it } from 'vitest';
 import { z } from 'zod';
 
-const Ticket = defineResource({
+const SCHEMA = {
   group: 'example.com',
   version: 'v1',
   kind: 'Ticket',
   plural: 'tickets',
   spec: z.object({ title: z.string() }),
   status: z.object({ number: z.int().optional() }),
-});
+};
+const Ticket = defineResource(SCHEMA);
 
 function numbering(kubeconfig) {
   const manager = createManager({
@@ -53,4 +54,16 @@ it('numbers tickets once each, across a hand-over', async () => {
   await first.stop();
   await create('c');
   await expect.poll(numbers).toEqual(['1', '2', '3']);
+});
+
+it('gives no number twice after its schema was tightened', async () => {
+  const Loose = defineResource({ ...SCHEMA, spec: z.object({ title: z.string().optional() }) });
+  await using plane = await startControlPlane({ crds: [customResourceDefinition(Loose)] });
+  await using manager = numbering(plane.kubeconfig);
+  const key = (name) => ({ namespace: 'default', name });
+  await manager.client.create(Loose, { metadata: key('untitled'), spec: {} });
+  await manager.client.patch(Loose, key('untitled'), { status: { number: 1 } }, { subresource: 'status' });
+  await manager.client.create(Ticket, { metadata: key('new'), spec: { title: 'new' } });
+  await manager.start();
+  await expect.poll(async () => (await manager.client.get(Ticket, key('new'))).status?.number).toBe(2);
 });

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ComponentError, ConfigMap, StartError } from '@keelson/manager';
 import { describe, it, vi } from 'vitest';
 import { componentOf, createGate, ELECTION, LOOPBACK, probe, rejectionOf, useWorkbench } from './support/workbench.js';
@@ -75,6 +76,22 @@ describe.concurrent('two controllers, one CRD missing', () => {
     deciding.open();
     expect((await failure).failures).toMatchObject([{ component: 'other' }]);
     expect([election, onStartFailures.mock.calls.length]).toEqual(['pending', 1]);
+  });
+
+  it("looking up what a 'retry' controller declared leaves a running manager running", async (context) => {
+    const { expect } = context;
+    const { manager, Widget, here, seen, installWidgets, putWidget } = await twoControllers(
+      context,
+      { onFailure: 'retry' },
+      { cacheSyncTimeoutMs: 300 },
+    );
+    await manager.start();
+    manager.cache.informer(Widget, here);
+    // Well past the sync timeout, at which a user with the policy 'fail' would have stopped it.
+    await sleep(1_500);
+    await installWidgets();
+    await putWidget('late');
+    await expect.poll(() => seen).toContain('late');
   });
 
   it('work follows the CRD as it is installed, deleted and installed again', async (context) => {

@@ -49,7 +49,7 @@ it('runs as the generated service account, with only the generated rights', asyn
   onTestFinished(() => plane.stop());
 
   const { stdout: manifests } = await run(process.execPath, [PROGRAM, 'manifests']);
-  await plane.kubectl(['apply', '-f', '-'], { input: manifests });
+  await plane.kubectl(['apply', '--server-side', '--force-conflicts', '-f', '-'], { input: manifests });
   await plane.kubectl(['wait', '--for=condition=Established', 'crd/sites.example.com']);
   const KUBECONFIG = await plane.kubeconfigFor({ namespace: 'sites-system', serviceAccount: 'sites' });
   await expect(plane.kubectl(['get', 'secrets'], { kubeconfig: KUBECONFIG })).rejects.toThrow('Forbidden');
@@ -97,6 +97,11 @@ it('runs as the generated service account, with only the generated rights', asyn
   const second = await standby;
   expect(await second.leads()).toBe(false);
   expect(await first.stop()).toEqual([0, null]);
+  // As if the schema had been tightened since: the Site no longer fits it, and must still hold its host.
+  const minimum = '/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/replicas/minimum';
+  const loosen = JSON.stringify([{ op: 'remove', path: minimum }]);
+  await plane.kubectl(['patch', 'crd/sites.example.com', '--type=json', '-p', loosen]);
+  await expect.poll(() => plane.request('PATCH', `${sites}/hello`, { spec: { replicas: -1 } })).toBeDefined();
   await plane.request('POST', sites, { ...example, metadata: { name: 'rival' } });
   await expect.poll(reason('rival')).toBe('HostTaken');
 

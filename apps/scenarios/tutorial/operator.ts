@@ -17,7 +17,6 @@ const manager = createManager({ name: 'sites', leaderElection: true, probes });
 const sites = manager.cache.informer(Site);
 const holders = manager.hooks.provide('afterCacheSync', 'hosts', () => sites.index('host', (s) => s.status?.host));
 
-manager.requires({ resource: Deployment, verbs: ['delete'] });
 manager.controller(Site, {
   owns: [ConfigMap, Deployment],
   async reconcile({ metadata: { name, uid }, spec: { host, html, replicas } }, { apply, status }) {
@@ -44,7 +43,7 @@ manager.controller(Site, {
     async cleanup({ metadata }, { client }) {
       const web = manager.cache.informer(Deployment).get(metadata);
       if (!web?.metadata.ownerReferences?.some(({ uid }) => uid === metadata.uid)) return;
-      await client.delete(Deployment, metadata, { propagationPolicy: 'Foreground' });
+      await client.delete(Deployment, web.metadata, { propagationPolicy: 'Foreground' });
       return requeueAfter(10_000);
     },
   },

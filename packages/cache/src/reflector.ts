@@ -255,5 +255,6 @@ function needsList(error: Error, opened: boolean): boolean {
 
 function retryDelay(error: Error | undefined, attempt: number): number {
   const delayMs = backoffDelay(error instanceof ResourceNotServedError ? NOT_SERVED_BACKOFF : BACKOFF, attempt);
-  return Math.max(delayMs, Math.min(60_000, (error instanceof ApiError && error.retryAfterMs) || 0));
+  // Added to what the server asks for, so that lists which were refused together do not come back together.
+  return delayMs + Math.min(60_000, (error instanceof ApiError && error.retryAfterMs) || 0);
 }

@@ -1,11 +1,9 @@
 import { createCache } from '@keelson/cache';
-import { ConfigMap, createClient, Deployment, KubeEvent } from '@keelson/client';
-import { createManualClock } from '@keelson/lifecycle';
+import { ConfigMap, createClient, defineResource, Deployment } from '@keelson/client';
 import { defer } from '@keelson/lifecycle/internal';
 import { describe, it } from 'vitest';
 import { useCluster, Widget } from '../test/operator.js';
-import { createRecorder } from '../test/recorder.js';
-import { createController, createEventRecorder, generationChanged, TerminalError, watching } from './index.js';
+import { createController, generationChanged, TerminalError, watching } from './index.js';
 
 const cluster = useCluster();
 const names = ({ passes }) => passes.splice(0).map(({ metadata }) => metadata.name);
@@ -20,8 +18,37 @@ describe.concurrent('what causes a pass', () => {
     await edit({ metadata: { labels: { a: 'b' } } }).then(run.settle);
     await edit({ spec: { x: 1 } }).then(run.settle);
     expect(run.passes.map(({ metadata }) => metadata.generation)).toEqual([1, 2]);
-    const resyncing = await start({ filter: () => false, resyncMs: 20 });
+    const resyncing = await start({ filter: (_, previous) => !previous, resyncMs: 20 });
     await expect.poll(() => resyncing.passes.length).toBeGreaterThan(2);
+  });
+
+  it('is nothing at all, for an object that the filter has never let through', async (context) => {
+    const { expect } = context;
+    const { start, create, read, admin, key } = await cluster(context);
+    await create('theirs', { className: 'other' }, { finalizers: ['b.io/x'] });
+    await create('ours', { className: 'shop' });
+    const heard = [];
+    const run = await start({
+      filter: ({ spec }) => spec.className === 'shop',
+      resyncMs: 200,
+      owns: [ConfigMap],
+      finalizer: {
+        name: 'example.com/cleanup',
+        cleanup: ({ metadata }) => void heard.push(`cleanup ${metadata.name}`),
+      },
+      onDeleted: ({ metadata }) => void heard.push(`onDeleted ${metadata.name}`),
+    });
+    const owner = { apiVersion: 'example.com/v1', kind: 'Widget', name: 'theirs', uid: '1', controller: true };
+    await admin.create(ConfigMap, { metadata: { ...key(), ownerReferences: [owner] } });
+    await run.again('theirs');
+    await expect.poll(() => run.passes.length).toBeGreaterThan(2);
+    await admin.delete(Widget, key('theirs'));
+    await run.settle();
+    expect((await read(Widget, 'theirs')).metadata.finalizers).toEqual(['b.io/x']);
+    await admin.patch(Widget, key('theirs'), { metadata: { finalizers: null } });
+    await admin.delete(Widget, key('ours'));
+    await expect.poll(() => heard).toContain('onDeleted ours');
+    expect([new Set(names(run)), heard]).toEqual([new Set(['ours']), ['cleanup ours', 'onDeleted ours']]);
   });
 
   it('is a watched object, mapped as it was and as it is', async (context) => {
@@ -157,125 +184,18 @@ describe.concurrent('a controller', () => {
         .access()
         .map(({ resource, subresource, verbs }) => `${verbs} ${[resource.plural, subresource ?? []].flat().join('/')}`);
     expect(rights(Deployment, {})).toEqual([]);
+    const Gateway = defineResource({
+      group: 'gateway.networking.k8s.io',
+      version: 'v1',
+      kind: 'Gateway',
+      plural: 'gateways',
+    });
+    expect(rights(Gateway, {})).toEqual(['patch gateways/status']);
     expect(rights(Widget, { owns: [ConfigMap], finalizer: { name: 'a.io/b', cleanup() {} } })).toEqual([
       'patch widgets/status',
       'patch widgets',
       'update widgets/finalizers',
-      'create,patch configmaps',
+      'create,patch,delete configmaps',
     ]);
-  });
-});
-
-describe.concurrent('Events', () => {
-  async function recording(context) {
-    const { admin, proxy, namespace, writes, key } = await cluster(context);
-    const { telemetry, components, lines } = createRecorder();
-    const clock = createManualClock();
-    const client = createClient({ kubeconfig: proxy.kubeconfig });
-    context.onTestFinished(client.close);
-    const recorder = createEventRecorder({ client, name: 'shop', telemetry: { ...telemetry, clock } });
-    const about = (metadata) => recorder.about({ apiVersion: 'v1', kind: 'Thing', metadata });
-    const stored = async () => (await admin.list(KubeEvent, { namespace })).items;
-    const counts = async () => (await stored()).map(({ series }) => series?.count ?? 1);
-    const state = () => components.get('recorder:events');
-    return { admin, proxy, writes, key, lines, clock, recorder, about, events: about(key()), stored, counts, state };
-  }
-
-  it('name the reconciled object, and neither hold up nor fail its pass', async (context) => {
-    const { expect } = context;
-    const { start, create, proxy, admin, namespace } = await cluster(context);
-    const { uid } = (await create()).metadata;
-    const held = proxy.holdRequest({ path: '/events', times: 1 });
-    const run = await start({ reconcile: (_, { events }) => events.warning('Wet', 'still drying') });
-    await held.hit;
-    await run.settle();
-    held.release();
-    await expect
-      .poll(async () => (await admin.list(KubeEvent, { namespace })).items)
-      .toMatchObject([
-        { type: 'Warning', reason: 'Wet', note: 'still drying', reportingController: 'shop', regarding: { uid } },
-      ]);
-    proxy.inject({ path: '/events' }, { status: 403 });
-    await run.again();
-    await expect.poll(() => run.components.get('recorder:events').state).toBe('degraded');
-    expect(run.errors()).toEqual([]);
-  });
-
-  it('fold into a series, whose count is sent once a minute and which ends after six idle ones', async (context) => {
-    const { expect } = context;
-    const { events, counts, clock, writes, recorder } = await recording(context);
-    const repeat = (times) => Array.from({ length: times }, () => events.normal('Seen', 'again'));
-    repeat(2);
-    await expect.poll(counts).toEqual([2]);
-    repeat(98);
-    await clock.advance(59_999);
-    expect(writes()).toHaveLength(2);
-    await clock.advance(1);
-    await expect.poll(counts).toEqual([100]);
-    await clock.advance(6 * 60_000);
-    repeat(1);
-    await recorder.stop();
-    expect([(await counts()).sort(), writes().length, clock.timers]).toEqual([[1, 100], 4, 0]);
-  });
-
-  it('are made again when the server has expired them, and counted in full at the stop', async (context) => {
-    const { events, counts, stored, admin, recorder } = await recording(context);
-    for (let count = 0; count < 2; count++) events.normal('Seen', 'again');
-    await context.expect.poll(counts).toEqual([2]);
-    await admin.delete(KubeEvent, (await stored())[0].metadata);
-    events.normal('Seen', 'again');
-    await recorder.stop();
-    context.expect(await counts()).toEqual([3]);
-  });
-
-  it.for([
-    ['the server was down', (proxy, match) => proxy.inject(match, { status: 503 })],
-    ['the reply was lost', (proxy, match) => proxy.dropReply(match)],
-  ])('are stored once, a minute later, if %s', async ([, fault], context) => {
-    const { expect } = context;
-    const { events, counts, proxy, clock, state } = await recording(context);
-    const failing = fault(proxy, { path: '/events' });
-    events.normal('Seen', 'once');
-    await expect.poll(() => state()?.state).toBe('degraded');
-    failing.clear();
-    await clock.advance(60_000);
-    await expect.poll(() => state().state).toBe('running');
-    expect(await counts()).toEqual([1]);
-  });
-
-  it('are sent again after a refusal only if they recur', async (context) => {
-    const { expect } = context;
-    const { events, stored, proxy, clock, recorder, writes, state } = await recording(context);
-    proxy.inject({ path: '/events', times: 2 }, { status: 403 });
-    events.normal('Single', '');
-    for (let count = 0; count < 2; count++) events.normal('Recurring', '');
-    await expect.poll(() => [writes().length, state()?.state]).toEqual([2, 'degraded']);
-    events.normal('Recurring', '');
-    await clock.advance(60_000);
-    await recorder.stop();
-    expect(await stored()).toMatchObject([{ reason: 'Recurring', series: { count: 3 } }]);
-  });
-
-  it('fit the limits of the server, whatever the name and the note', async (context) => {
-    const { about, key, stored, recorder, admin } = await recording(context);
-    about(key(`system:${'X'.repeat(240)}`)).warning('R'.repeat(200), `x${'😀'.repeat(400)}`);
-    about({ name: 'cluster-scoped' }).normal('Seen', '');
-    await recorder.stop();
-    context.expect(await stored()).toMatchObject([{ reason: 'R'.repeat(128), note: `x${'😀'.repeat(255)}` }]);
-    const { items } = await admin.list(KubeEvent, { namespace: 'default' });
-    context.expect(items.map(({ regarding }) => regarding.name)).toContain('cluster-scoped');
-  });
-
-  it('are dropped, and say so, past 1,000 waiting, and hold up a stop for 2 s at most', async (context) => {
-    const { expect } = context;
-    const { events, proxy, clock, recorder, state, writes } = await recording(context);
-    const hole = proxy.blackHole({ path: '/events' });
-    for (let index = 0; index < 1_100; index++) events.normal('Seen', String(index));
-    await hole.hit;
-    expect(state().error.message).toBe('1000 Events are waiting, so new ones are dropped');
-    const stopping = recorder.stop();
-    await clock.advance(2_000);
-    await stopping;
-    expect([state().state, writes().length, clock.timers]).toEqual(['stopped', 1, 0]);
   });
 });

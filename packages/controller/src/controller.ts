@@ -3,12 +3,13 @@ import type { Access, Client, KubeObject, ObjectKey, Resource } from '@keelson/c
 import { resourceOption } from '@keelson/client/internal';
 import { linkSignals, onAbort, type Runnable, type Telemetry } from '@keelson/lifecycle';
 import { checkOptions, option, resolveTelemetry } from '@keelson/lifecycle/internal';
-import { Applier } from './apply.js';
-import type { EventRecorder } from './events.js';
-import { Loop, type Wiring } from './loop.js';
+import { Applier } from './apply/apply.js';
+import { isBuiltIn } from './built-in.js';
+import type { EventRecorder } from './events/recorder.js';
+import { informersOf, Loop, type Wiring } from './loop.js';
 import { createControllerMetrics } from './metrics.js';
 import type { ControllerOptions } from './options.js';
-import { declareSources, SCOPE_RULES } from './sources.js';
+import { declareSources, finalizersOnly, SCOPE_RULES } from './sources.js';
 
 /** What a controller is built on. */
 export interface ControllerHost {
@@ -52,16 +53,17 @@ export function createController<T extends KubeObject, Extra = object>(
   return {
     name,
     kind: 'controller',
-    needs: [wiring.informer, ...wiring.sources.map(({ informer }) => informer), ...(options.needs ?? [])],
+    needs: [...informersOf(wiring), ...(options.needs ?? [])],
     details: () => loop?.workers.details() ?? {},
     trigger: (key) => loop?.trigger(key),
     access: () => accessOf(wiring),
-    async run({ signal, overrun, ready, log: groupLog, ...extra }) {
+    async run({ signal, overrun, ready, degraded, log: groupLog, ...extra }) {
       const log = groupLog.child({ controller: name });
       const context = { ...extra, client: extra.client.derive({ fieldManager }) };
       await options.preflight?.({ ...context, client: context.client.derive({ signal }), signal, log });
       signal.throwIfAborted();
-      const running = (loop = new Loop(wiring, context, { concurrency, timeoutMs, overrun, metrics, clock, log }));
+      const settings = { concurrency, timeoutMs, overrun, degraded, metrics, clock, log };
+      const running = (loop = new Loop(wiring, context, settings));
       ready();
       await new Promise((resolve) => onAbort(signal, () => resolve(running.stop())));
       loop = undefined;
@@ -80,6 +82,10 @@ function checkedName(resource: Resource, options: ControllerOptions<KubeObject>)
     onDeleted: option.function,
     owns: option.array,
     watches: option.array,
+    formerFieldManagers: option.rule(
+      'an array of field manager names',
+      (value) => Array.isArray(value) && value.every((item) => typeof item === 'string' && item !== ''),
+    ),
     needs: option.prerequisites,
     preflight: option.function,
     concurrency: option.count,
@@ -106,16 +112,20 @@ function wire(
   fieldManager: string,
   { cache, recorder }: ControllerHost,
 ): Wiring {
-  const { namespaces, labelSelector, fieldSelector, onFailure } = options;
+  const { namespaces, labelSelector, fieldSelector, finalizer, onFailure } = options;
+  const formerFieldManagers = (options.formerFieldManagers ?? []).filter((former) => former !== fieldManager);
   const declared = linkSignals();
   const declare = (kind: Resource, scope?: InformerOptions) =>
     cache.informer(kind, { ...scope, usedBy: name, onFailure, signal: declared.signal });
   try {
     const informer = declare(resource, { namespaces, labelSelector, fieldSelector });
-    const sources = declareSources(resource, options, name, declare as Informers['informer']);
+    const fieldManagers = [fieldManager, ...formerFieldManagers];
+    const sources = declareSources(resource, options, { name, fieldManagers }, declare as Informers['informer']);
     const owned = sources.filter((source) => source.owned);
-    const applier = new Applier(fieldManager, owned);
-    return { resource, options, informer, sources, applier, recorder };
+    const applier = new Applier(fieldManager, formerFieldManagers, owned);
+    const unselected = { namespaces, metadataOnly: true, transform: finalizersOnly };
+    const finalizers = finalizer && (labelSelector || fieldSelector) ? declare(resource, unselected) : undefined;
+    return { resource, options, informer, finalizers, sources, applier, recorder };
   } catch (error) {
     // A controller that was refused leaves no informer behind.
     declared.abort();
@@ -124,18 +134,20 @@ function wire(
 }
 
 function accessOf({ resource, options, sources }: Wiring): Access[] {
-  const { namespaces, finalizer, onDeleted, labelSelector, fieldSelector } = options;
+  const { namespaces, finalizer } = options;
   const owned = sources.filter((source) => source.owned);
-  const isCustom = resource.group.includes('.') && !resource.group.endsWith('.k8s.io');
   const own = (needed: unknown, verb: string, subresource?: string): Access[] =>
     needed ? [{ resource, subresource, verbs: [verb], namespaces }] : [];
   return [
     // A built-in kind's status belongs to its own controller.
-    ...own(resource.status ?? isCustom, 'patch', 'status'),
+    ...own(resource.status ?? !isBuiltIn(resource), 'patch', 'status'),
     ...own(finalizer, 'patch'),
-    ...own(onDeleted && (labelSelector ?? fieldSelector), 'get'),
-    // Some clusters ask this of whoever sets `blockOwnerDeletion`.
+    // Some clusters ask this of whoever sets `blockOwnerDeletion`, and `delete` of whoever changes a child's owner.
     ...own(owned.length > 0, 'update', 'finalizers'),
-    ...owned.map((child) => ({ resource: child.resource, verbs: ['create', 'patch'], namespaces: child.namespaces })),
+    ...owned.map((child) => ({
+      resource: child.resource,
+      verbs: ['create', 'patch', 'delete'],
+      namespaces: child.namespaces,
+    })),
   ];
 }

@@ -10,6 +10,7 @@ export {
   type Watched,
 } from './options.js';
 export { requeueAfter, TerminalError, type Requeue } from './result.js';
-export { NotOwnedError, type Apply } from './apply.js';
-export type { StatusWriter } from './status.js';
-export { createEventRecorder, type EventRecorder, type EventRecorderOptions, type Events } from './events.js';
+export { NotOwnedError } from './apply/adoption.js';
+export type { Apply } from './apply/apply.js';
+export type { StatusWriter } from './status/writer.js';
+export { createEventRecorder, type EventRecorder, type EventRecorderOptions, type Events } from './events/recorder.js';

@@ -1,12 +1,12 @@
 import type { InformerScope } from '@keelson/cache';
 import type { Client, Frozen, KubeObject, ObjectKey, Resource } from '@keelson/client';
 import type { FailurePolicy, Logger, Prerequisite } from '@keelson/lifecycle';
-import type { Apply } from './apply.js';
-import type { Events } from './events.js';
+import type { Apply } from './apply/apply.js';
+import type { Events } from './events/recorder.js';
 import type { Requeue } from './result.js';
-import type { StatusWriter } from './status.js';
+import type { StatusWriter } from './status/writer.js';
 
-/** Whether an object that was added or updated is worth a pass. Deletions and resyncs always are. */
+/** Whether an object that was added or updated is worth a pass. A controller ignores an object that it never lets through. */
 export type Predicate<T> = (object: Frozen<T>, previous: Frozen<T> | undefined) => boolean;
 
 export interface SourceOptions<T> extends InformerScope {
@@ -27,7 +27,7 @@ export interface Watched extends Owned {
 export interface BaseContext {
   /** In a term, it stops writing when the term ends. Its field manager is the controller's. */
   readonly client: Client;
-  /** In a pass, it aborts at the timeout, when the Lease is lost, and when a drain overruns. */
+  /** In a pass, it aborts at the timeout, when the Lease is lost, when a drain overruns, and when the pass has ended. */
   readonly signal: AbortSignal;
   readonly log: Logger;
 }
@@ -59,6 +59,11 @@ export interface ControllerOptions<T, Extra = object> extends SourceOptions<T> {
   onDeleted?(object: Frozen<T>, context: BaseContext & Extra): void | Promise<void>;
   readonly owns?: readonly (Resource | Owned)[];
   readonly watches?: readonly Watched[];
+  /**
+   * Field managers whose fields on a child become this controller's, such as that of an operator which it replaces. A child
+   * that one of them made counts as made by this controller.
+   */
+  readonly formerFieldManagers?: readonly string[];
   /** Informers that it reads without watching them, or runnables that must be ready first. */
   readonly needs?: readonly Prerequisite[];
   /** Awaited before the first reconcile, each time the controller starts. Its error follows `onFailure`. */

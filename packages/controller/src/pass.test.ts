@@ -1,186 +1,13 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ConfigMap } from '@keelson/client';
 import { defer } from '@keelson/lifecycle/internal';
 import { describe, it, vi } from 'vitest';
-import { Plain, useCluster, Widget } from '../test/operator.js';
+import { z } from 'zod';
+import { crdOf, kindOf, useCluster, Widget } from '../test/operator.js';
 import { generationChanged, requeueAfter, TerminalError } from './index.js';
 
 const cluster = useCluster();
-const STATUS = { method: 'PATCH', path: '/status', times: 1 };
 const NAME = 'example.com/cleanup';
-
-describe.concurrent('status', () => {
-  it('merges the changes of a pass into one write, which triggers no pass', async (context) => {
-    const { expect } = context;
-    const { start, create, read, writes, admin, key } = await cluster(context);
-    await create();
-    const stored = { theirs: 1, old: 1, map: { kept: 1, old: 1 } };
-    await admin.patch(Widget, key(), { status: stored }, { subresource: 'status' });
-    const run = await start({
-      reconcile(_, { status }) {
-        status.set({ old: undefined, map: { old: null, added: 1 } });
-        status.set({ list: [1] });
-        status.condition('Ready', 'Unknown', 'Starting');
-      },
-    });
-    await run.settle();
-    const lastTransitionTime = expect.stringMatching(/^[-\d]+T[:\d]+Z$/);
-    expect((await read()).status).toEqual({
-      ...{ theirs: 1, map: { kept: 1, added: 1 }, list: [1] },
-      conditions: [
-        {
-          type: 'Ready',
-          status: 'Unknown',
-          reason: 'Starting',
-          message: '',
-          observedGeneration: 1,
-          lastTransitionTime,
-        },
-      ],
-    });
-    expect([run.passes.length, writes()]).toEqual([1, ['PATCH widgets/a/status']]);
-  });
-
-  it("moves lastTransitionTime only with the condition's status, and keeps others' conditions", async (context) => {
-    const { expect } = context;
-    const { start, create, read, edit, admin, key } = await cluster(context);
-    await create('a', { ready: true });
-    const old = { status: 'True', reason: 'Old', message: '', lastTransitionTime: '2020-01-01T00:00:00Z' };
-    const conditions = ['Ready', 'Theirs'].map((type) => ({ ...old, type }));
-    await admin.patch(Widget, key(), { status: { conditions } }, { subresource: 'status' });
-    const run = await start({
-      reconcile({ spec }, { status }) {
-        status.condition('Ready', 'Unknown', 'Checking');
-        status.condition('Ready', spec.ready, 'Checked');
-      },
-    });
-    const after = async (spec) => (await edit({ spec }).then(run.settle).then(read)).status.conditions;
-    await run.settle();
-    expect(await after({ other: 1 })).toEqual([
-      { ...conditions[0], reason: 'Checked', observedGeneration: 2 },
-      conditions[1],
-    ]);
-    const [flipped] = await after({ ready: false });
-    expect(flipped).toMatchObject({ status: 'False', observedGeneration: 3 });
-    expect(flipped.lastTransitionTime).not.toBe(old.lastTransitionTime);
-  });
-
-  it('writes the conditions that were set before a throw', async (context) => {
-    const { start, create, read } = await cluster(context);
-    await create();
-    const run = await start({
-      reconcile(_, { status }) {
-        status.condition('Ready', false, 'Broken');
-        throw new Error('broken');
-      },
-    });
-    await run.settle();
-    context.expect((await read()).status.conditions).toMatchObject([{ reason: 'Broken' }]);
-    context.expect(run.errors()[0].err.message).toBe('broken');
-  });
-
-  it('tries again after a terminal error only until its condition is stored', async (context) => {
-    const { start, create, read, proxy } = await cluster(context);
-    proxy.inject(STATUS, { status: 500 });
-    await create();
-    const run = await start({
-      reconcile(_, { status }) {
-        status.condition('Ready', false, 'BadSpec');
-        throw new TerminalError('bad spec');
-      },
-    });
-    await context.expect.poll(async () => (await read()).status?.conditions).toMatchObject([{ reason: 'BadSpec' }]);
-    await run.settle();
-    context.expect([run.passes.length, run.metric('workqueue_retries_total')]).toEqual([2, 1]);
-  });
-
-  it('triggers no pass by any number of flushes', async (context) => {
-    const { start, create, writes } = await cluster(context);
-    await create();
-    const run = await start({
-      async reconcile(widget, { status }) {
-        for (let step = 1; step <= 20 && !widget.status; step++) {
-          status.set({ step });
-          await status.flush();
-        }
-      },
-    });
-    await run.settle();
-    context.expect([run.passes.length, writes().length]).toEqual([1, 20]);
-  });
-
-  it('refuses a flush on a newer version, and drops its changes', async (context) => {
-    const { start, create, read, edit } = await cluster(context);
-    await create();
-    let refusal;
-    const run = await start({
-      async reconcile(_, { status }) {
-        if (refusal) return;
-        await edit({ metadata: { labels: { a: 'b' } } });
-        status.set({ dropped: true });
-        refusal = await status.flush().catch((error) => error);
-        status.set({ later: true });
-      },
-    });
-    await run.settle();
-    context.expect([refusal.name, (await read()).status]).toEqual(['ConflictError', { later: true }]);
-  });
-
-  it('repeats the final write on a newer version, unless the status has changed there', async (context) => {
-    const { expect } = context;
-    const { start, create, read, edit, proxy, admin, key } = await cluster(context);
-    const reconcile = (widget, { status }) => widget.status ?? status.set({ from: widget.metadata.generation });
-    const run = await start({ reconcile });
-    async function overtake(name, change) {
-      const held = proxy.holdRequest(STATUS);
-      await create(name);
-      await held.hit;
-      await change();
-      held.release();
-      await run.settle();
-      return (await read(Widget, name)).status;
-    }
-    expect(await overtake('a', () => edit({ spec: { x: 1 } }))).toEqual({ from: 1 });
-    expect(run.passes.at(-1).metadata.generation).toBe(2);
-    const theirs = () => admin.patch(Widget, key('b'), { status: { from: 'them' } }, { subresource: 'status' });
-    expect(await overtake('b', theirs)).toEqual({ from: 'them' });
-    expect(run.errors()).toEqual([]);
-  });
-
-  it('never lands on a namesake', async (context) => {
-    const { start, create, read, proxy, admin, key } = await cluster(context);
-    const held = proxy.holdRequest(STATUS);
-    await create('a', { old: true });
-    const run = await start({ reconcile: ({ spec }, { status }) => status.set(spec) });
-    await held.hit;
-    await admin.delete(Widget, key());
-    await create('a', { fresh: true });
-    held.release();
-    await run.settle();
-    context.expect([(await read()).status, run.errors()]).toEqual([{ fresh: true }, []]);
-  });
-
-  it('says so when the CRD has no status subresource', async (context) => {
-    const { start, admin, key } = await cluster(context);
-    await admin.create(Plain, { metadata: key() });
-    const run = await start({ reconcile: (_, { status }) => status.set({ x: 1 }) }, Plain);
-    await context.expect.poll(() => run.errors()[0]?.err.message).toContain('Plain has no status subresource');
-  });
-
-  it('refuses a malformed condition and a late change, and cuts a long message so that it settles', async (context) => {
-    const { expect } = context;
-    const { start, create, read, writes } = await cluster(context);
-    await create();
-    let kept;
-    const run = await start({
-      reconcile: (_, { status }) => (kept = status).condition('Ready', true, 'Long', `x${'😀'.repeat(20_000)}`),
-    });
-    await run.settle();
-    await run.again();
-    expect([(await read()).status.conditions[0].message.length, writes().length]).toEqual([32_768, 1]);
-    expect(() => kept.condition('Ready', true, 'two words')).toThrow('must be one CamelCase word, got "two words"');
-    expect(() => kept.condition('Ready', 'True', 'Fine')).toThrow("must be true, false or 'Unknown'");
-    expect(() => kept.set({ x: 1 })).toThrow('the pass has ended');
-  });
-});
 
 describe.concurrent('a finalizer', () => {
   it('is stored before the first reconcile, and removed only when cleanup returns nothing', async (context) => {
@@ -246,6 +73,71 @@ describe.concurrent('a finalizer', () => {
     context.expect([await read(), cleaned, run.passes]).toEqual([undefined, ['a'], []]);
   });
 
+  it('is owed to an object that is deleted as it lands', async (context) => {
+    const { expect } = context;
+    const { start, create, admin, key } = await cluster(context);
+    const cleaned = new Set();
+    const cleanup = ({ metadata }) => void cleaned.add(metadata.name);
+    const run = await start({ concurrency: 4, finalizer: { name: NAME, cleanup } });
+    for (let index = 0; index < 160; index++) {
+      await create(`o${index}`);
+      await sleep(index % 8);
+      await admin.delete(Widget, key(`o${index}`));
+    }
+    await run.settle();
+    expect(run.passes.length).toBeGreaterThan(0);
+    await expect
+      .poll(() => run.passes.map(({ metadata }) => metadata.name).filter((name) => !cleaned.has(name)))
+      .toEqual([]);
+  });
+
+  it('is owed to an object that loses it and is deleted before the controller hears of either', async (context) => {
+    const { expect } = context;
+    const { start, create, edit, admin, key, proxy } = await cluster(context);
+    await create();
+    const cleanup = vi.fn((_, { status }) => status.condition('Ready', false, 'Deleting'));
+    cleanup.mockRejectedValueOnce(new Error('not yet'));
+    const run = await start({ finalizer: { name: NAME, cleanup } });
+    await run.settle();
+    const held = proxy.holdReply({ watch: true });
+    await edit({ metadata: { finalizers: null } });
+    await admin.delete(Widget, key());
+    held.release();
+    await expect.poll(() => cleanup).toHaveBeenCalledTimes(2);
+    await run.settle();
+    expect([cleanup.mock.calls.length, run.controller.details().failing]).toEqual([2, []]);
+  });
+
+  it('comes back after a replace that no filter lets through', async (context) => {
+    const { start, create, read, admin, key } = await cluster(context);
+    await create();
+    const run = await start({ filter: generationChanged, finalizer: { name: NAME, cleanup() {} } });
+    await run.settle();
+    const { resourceVersion } = (await read()).metadata;
+    await admin.update(Widget, { metadata: { ...key(), resourceVersion }, spec: {} });
+    await context.expect.poll(async () => (await read()).metadata.finalizers).toEqual([NAME]);
+  });
+
+  it.for(['runs', 'has restarted'])(
+    'is cleaned up at the deletion, not when the object leaves the selector, while the controller %s',
+    async (mode, context) => {
+      const { expect } = context;
+      const { start, create, read, edit, admin, key } = await cluster(context);
+      await create('a', { size: 1 }, { labels: { team: 'shop' } });
+      const cleanup = vi.fn();
+      const options = { labelSelector: { team: 'shop' }, finalizer: { name: NAME, cleanup } };
+      let run = await start(options);
+      await run.settle();
+      await edit({ metadata: { labels: null } }).then(run.settle);
+      if (mode === 'has restarted') run = await run.stop().then(() => start(options));
+      await run.settle();
+      expect([cleanup.mock.calls, (await read()).metadata.finalizers]).toEqual([[], [NAME]]);
+      await admin.delete(Widget, key());
+      await expect.poll(read).toBeUndefined();
+      expect(cleanup.mock.calls).toMatchObject([[{ spec: { size: 1 } }, {}]]);
+    },
+  );
+
   it('when there is none, leaves terminating objects to reconcile', async (context) => {
     const { start, create, admin, key } = await cluster(context);
     await create('a', {}, { finalizers: ['b.io/x'] });
@@ -277,5 +169,70 @@ describe.concurrent('onDeleted', () => {
     await context.expect.poll(() => heard).toContain('namesake');
     context.expect(heard.slice(0, expected.length)).toEqual(expected);
     context.expect(run.errors()).toMatchObject([{ err: error }]);
+  });
+
+  it('hears of every selected object when their CRD is deleted', async (context) => {
+    const { start, admin, key, plane } = await cluster(context);
+    const Doomed = kindOf('Doomed');
+    await plane.installCrds(crdOf(Doomed));
+    const labels = { team: 'shop' };
+    for (let index = 0; index < 100; index++) await admin.create(Doomed, { metadata: { ...key(`o${index}`), labels } });
+    const heard = new Set();
+    const options = {
+      labelSelector: labels,
+      onFailure: 'retry',
+      onDeleted: ({ metadata }) => void heard.add(metadata.name),
+    };
+    const run = await start(options, Doomed);
+    await run.idle();
+    await plane.removeCrd('doomeds.example.com');
+    await context.expect.poll(() => [heard.size, run.controller.details().failing]).toEqual([100, []]);
+  });
+});
+
+describe.concurrent('an object that fails its schema', () => {
+  const Tightened = kindOf('Widget', {
+    spec: z.object({ size: z.number().max(5).optional(), mark: z.number().optional() }),
+  });
+
+  it('is not reconciled until it is mended, and its owner is told why', async (context) => {
+    const { expect } = context;
+    const { start, create, edit, events, read } = await cluster(context);
+    await create('a', { size: 7 });
+    const run = await start({ filter: (_, previous) => !previous, finalizer: { name: NAME, cleanup() {} } }, Tightened);
+    await expect
+      .poll(events)
+      .toEqual([expect.stringMatching(/^Warning InvalidObject: not reconciled, as .*spec\.size/)]);
+    expect(run.controller.details().failing).toMatchObject([{ message: expect.stringContaining('spec.size') }]);
+    expect([run.passes, (await read()).metadata.finalizers]).toEqual([[], undefined]);
+    await edit({ spec: { size: 5 } }).then(run.settle);
+    expect([run.passes.length, run.controller.details().failing]).toEqual([1, []]);
+  });
+
+  it('can still be deleted', async (context) => {
+    const { expect } = context;
+    const { start, create, admin, key, read, events } = await cluster(context);
+    await create('a', { size: 7 }, { finalizers: [NAME] });
+    await admin.delete(Widget, key());
+    const [cleanup, onDeleted] = [vi.fn(), vi.fn()];
+    await start({ finalizer: { name: NAME, cleanup }, onDeleted }, Tightened);
+    await expect.poll(() => onDeleted.mock.calls[0]?.[0].spec).toEqual({ size: 7 });
+    expect([cleanup.mock.calls[0][0].spec, await read()]).toEqual([{ size: 7 }, undefined]);
+    await expect.poll(events).toEqual([expect.stringContaining('InvalidObject')]);
+  });
+});
+
+describe.concurrent('once a pass has ended', () => {
+  it('its signal has aborted, and its apply, status and client refuse to write', async (context) => {
+    const { expect } = context;
+    const { start, create, key, writes } = await cluster(context);
+    await create();
+    let kept;
+    const run = await start({ owns: [ConfigMap], reconcile: (_, pass) => void (kept = pass) });
+    await run.settle();
+    await expect(kept.apply(ConfigMap, {})).rejects.toThrow('the pass has ended');
+    await expect(kept.status.flush()).rejects.toThrow('the pass has ended');
+    await expect(kept.client.create(ConfigMap, { metadata: key() })).rejects.toThrow('the pass has ended');
+    expect([kept.signal.aborted, writes()]).toEqual([true, []]);
   });
 });

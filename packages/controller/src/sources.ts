@@ -1,20 +1,16 @@
-import type { Informer, InformerEvent, Informers } from '@keelson/cache';
+import type { InformerEvent, Informers } from '@keelson/cache';
 import type { Frozen, KubeObject, ObjectKey, Resource } from '@keelson/client';
 import { resourceOption } from '@keelson/client/internal';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
-import { controllerOf, refersTo } from './child.js';
-import type { ControllerOptions, Owned, Predicate, Watched } from './options.js';
+import type { OwnedKind } from './apply/apply.js';
+import { controllerOf, refersTo } from './apply/child.js';
+import { beginsDeletion, previousOf } from './filter.js';
+import type { ControllerOptions, Owned, Watched } from './options.js';
 
 /** An informer other than the controller's own, and how its objects lead to those that are reconciled. */
-export interface Source {
-  readonly resource: Resource;
-  readonly informer: Informer;
-  readonly namespaces: readonly string[] | undefined;
+export interface Source extends OwnedKind {
   readonly owned: boolean;
-  readonly metadataOnly: boolean;
-  /** Whether a selector may keep an object out of the informer. */
-  readonly selective: boolean;
-  keysFor(event: InformerEvent<KubeObject>): ObjectKey[];
+  visitKeys(event: InformerEvent<KubeObject>, visit: (key: ObjectKey) => void): void;
 }
 
 export const SCOPE_RULES = {
@@ -28,7 +24,7 @@ export const SCOPE_RULES = {
 export function declareSources(
   primary: Resource,
   options: ControllerOptions<KubeObject>,
-  name: string,
+  { name, fieldManagers }: { readonly name: string; readonly fieldManagers: readonly string[] },
   declare: Informers['informer'],
 ): Source[] {
   const rules = { ...SCOPE_RULES, resource: resourceOption, metadataOnly: option.any };
@@ -42,28 +38,41 @@ export function declareSources(
   for (const given of options.watches ?? []) {
     checkOptions(`controller "${name}": watches`, given, { ...rules, map: option.required(option.function) });
   }
-  return [...owned, ...(options.watches ?? [])].map(({ resource, map, filter, ...scope }, index) => ({
-    resource,
-    informer: declare(resource, scope),
-    namespaces: scope.namespaces,
-    owned: index < owned.length,
-    metadataOnly: scope.metadataOnly ?? false,
-    selective: Boolean(scope.labelSelector ?? scope.fieldSelector),
-    keysFor(event) {
-      if (!passes(filter, event)) return [];
-      const versions = event.type === 'updated' ? [event.previous, event.object] : [event.object];
-      return versions.flatMap((object) => map(object) ?? []);
-    },
-  }));
+  return [...owned, ...(options.watches ?? [])].map(({ resource, map, filter, ...scope }, index): Source => {
+    const isOwned = index < owned.length;
+    const informer = declare(resource, isOwned && !scope.metadataOnly ? { ...scope, fieldManagers } : scope);
+    return {
+      resource,
+      informer,
+      namespaces: scope.namespaces,
+      owned: isOwned,
+      metadataOnly: scope.metadataOnly ?? false,
+      selective: Boolean(scope.labelSelector ?? scope.fieldSelector),
+      visitKeys(event, visit) {
+        const isFiltered = filter && event.type !== 'deleted' && !beginsDeletion(event);
+        if (isFiltered && !filter(event.object, previousOf(informer, event))) return;
+        const visitAll = (object: Frozen<KubeObject>) => [map(object) ?? []].flat().forEach((key) => visit(key));
+        // A throw over one version, which may be invalid, must not lose the keys of the other.
+        try {
+          if (event.type === 'updated') visitAll(event.previous);
+        } catch (error) {
+          if (event.type === 'updated' && !informer.whyInvalid(event.previous)) throw error;
+        } finally {
+          visitAll(event.object);
+        }
+      },
+    };
+  });
 }
 
-/** No filter can hide that an object is being deleted, or its finalizer would never run. */
-export function passes(filter: Predicate<KubeObject> | undefined, event: InformerEvent<KubeObject>): boolean {
-  if (!filter || event.type === 'deleted' || event.type === 'resync') return true;
-  const previous = event.type === 'updated' ? event.previous : undefined;
-  return (
-    event.object.metadata.deletionTimestamp !== previous?.metadata.deletionTimestamp || filter(event.object, previous)
-  );
+/** Enough to tell which objects have a finalizer, and which are being deleted. */
+export function finalizersOnly({ apiVersion, kind, metadata }: KubeObject): KubeObject {
+  const { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp, finalizers } = metadata;
+  return {
+    apiVersion,
+    kind,
+    metadata: { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp, finalizers },
+  };
 }
 
 function ownerOf(primary: Resource, child: Frozen<KubeObject>): ObjectKey | undefined {

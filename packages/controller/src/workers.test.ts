@@ -1,8 +1,9 @@
-import { ConflictError } from '@keelson/client';
+import { ConfigMap, ConflictError } from '@keelson/client';
 import { createManualClock, whenAborted } from '@keelson/lifecycle';
 import { defer } from '@keelson/lifecycle/internal';
 import { expect, it } from 'vitest';
 import { createRecorder } from '../test/recorder.js';
+import { Failures } from './failures.js';
 import { createControllerMetrics } from './metrics.js';
 import { requeueAfter, TerminalError } from './result.js';
 import { Workers } from './workers.js';
@@ -13,10 +14,16 @@ function setUp(work, { concurrency = 1, timeoutMs = 1e9 } = {}) {
   const overrun = new AbortController();
   const calls = [];
   const readings = { concurrency, depth: () => 0, runningMs: () => workers.runningMs() };
+  const warnings = [];
+  const states = [];
   const workers = new Workers({
+    failures: new Failures({ resource: ConfigMap, clock, warnOwner: (...warning) => warnings.push(warning) }),
+    degraded: (error) => states.push(error?.message ?? 'running'),
     ...{ concurrency, timeoutMs, clock, overrun: overrun.signal, log: recorded.telemetry.log },
     metrics: createControllerMetrics(recorded.telemetry.metrics, 'widgets', readings),
-    async work(key, { signal }) {
+    async work(key, pass) {
+      const { signal } = pass.cutOff;
+      pass.step = 'reconcile';
       calls.push({ key, at: clock.now(), signal });
       return work(key, signal);
     },
@@ -28,7 +35,8 @@ function setUp(work, { concurrency = 1, timeoutMs = 1e9 } = {}) {
       for (let turn = 0; turn < 10; turn++) await clock.advance(0);
     }
   }
-  return { ...recorded, workers, clock, advance, overrun, calls, keys: () => calls.map(({ key }) => key) };
+  const keys = () => calls.map(({ key }) => key);
+  return { ...recorded, workers, clock, advance, overrun, calls, warnings, states, keys };
 }
 
 const fail = (error = new Error('no')) => Promise.reject(error);
@@ -97,14 +105,14 @@ it('lets the latest pass decide when the next is due', async () => {
 });
 
 it.each([
-  ['thrown', new TerminalError('bad spec')],
-  ['the cause', new Error('bad spec', { cause: new TerminalError('why') })],
-])('does not retry when a terminal error is %s, but still lists it', async (_, error) => {
+  ['thrown', new TerminalError('bad spec'), 'bad spec'],
+  ['the cause', new Error('bad spec', { cause: new TerminalError('why') }), 'bad spec: why'],
+])('does not retry when a terminal error is %s, but still lists it', async (_, error, message) => {
   const { workers, advance, clock, metric } = setUp(() => fail(error));
   workers.add('a');
   await advance();
   expect([clock.timers, metric('controller_runtime_terminal_reconcile_errors_total')]).toEqual([0, 1]);
-  expect(workers.details().failing).toEqual([{ key: 'a', attempts: 1, message: 'bad spec' }]);
+  expect(workers.details().failing).toEqual([{ key: 'a', attempts: 1, message }]);
 });
 
 it('retries a stale version quietly five times, and then calls it a failure', async () => {
@@ -147,6 +155,79 @@ it('retries a pass that returned only because it timed out, and gains no slot by
   workers.add('b');
   await advance();
   expect(calls).toMatchObject([{ at: 0 }, { key: 'a', at: 105 }]);
+});
+
+it('retries a pass that timed out, even if it then throws a terminal error', async () => {
+  const work = (_, signal) => whenAborted(signal).then(() => fail(new TerminalError('cut short')));
+  const { workers, advance, calls } = setUp(work, { timeoutMs: 100 });
+  workers.add('a');
+  await advance(100, 5);
+  expect(calls).toMatchObject([{ at: 0 }, { at: 105 }]);
+});
+
+it('is degraded from a timeout until a pass of that key ends in time', async () => {
+  const hung = defer();
+  const { workers, advance, calls, states } = setUp(() => (calls.length === 1 ? hung.promise : undefined), {
+    timeoutMs: 100,
+  });
+  workers.add('a');
+  await advance(100);
+  workers.add('b');
+  hung.resolve();
+  await advance();
+  expect(states).toEqual(['the reconcile of a timed out after 100 ms']);
+  await advance(5);
+  expect(states.at(-1)).toBe('running');
+});
+
+it('does not let passes that changes cause use up the back-off', async () => {
+  const { workers, advance, calls } = setUp(() => fail());
+  for (let change = 0; change < 20; change++) {
+    workers.add('a');
+    await advance(1);
+  }
+  await advance(4);
+  expect(calls.slice(-2).map(({ at }) => at)).toEqual([19, 24]);
+});
+
+it('retries all keys together ten times a second, after a burst of 100', async () => {
+  const { workers, advance, calls } = setUp(() => fail(), { concurrency: 2_000 });
+  for (let index = 0; index < 2_000; index++) workers.add(`k${index}`);
+  await advance(5, ...Array(50).fill(100));
+  expect(calls.length).toBe(2_000 + 100 + 50);
+});
+
+it('recovers from an outage at full speed', async () => {
+  let down = true;
+  const { workers, advance, calls } = setUp(() => (down ? fail() : undefined), { concurrency: 2_000 });
+  for (let index = 0; index < 2_000; index++) workers.add(`k${index}`);
+  await advance();
+  down = false;
+  await advance(5);
+  await expect.poll(() => advance().then(() => calls.length)).toBe(4_000);
+  expect(calls.at(-1).at).toBe(5);
+});
+
+it("warns an object's owner at the third failure, and then every five minutes at most", async () => {
+  const { workers, advance, warnings } = setUp(() => fail(new Error('the password is sesame')));
+  workers.add('a');
+  await advance(5);
+  expect(warnings).toEqual([]);
+  await advance(...doubling(15).slice(1));
+  expect(warnings).toEqual([['a', 'ReconcileFailed', "reconcile failed: the operator's log has the cause"]]);
+  await advance(doubling(16).at(-1));
+  expect(warnings).toHaveLength(2);
+});
+
+it('shows the causes of a failure', async () => {
+  const cause = new AggregateError([
+    new Error('connect ECONNREFUSED ::1'),
+    new Error('connect ECONNREFUSED 127.0.0.1'),
+  ]);
+  const { workers, advance } = setUp(() => fail(new TypeError('fetch failed', { cause })));
+  workers.add('a');
+  await advance();
+  expect(workers.details().failing[0].message).toMatch(/^fetch failed.*::1.*127\.0\.0\.1/);
 });
 
 it('drains: finishes what runs, starts nothing, and leaves no timer', async () => {

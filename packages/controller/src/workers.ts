@@ -1,11 +1,14 @@
 import { ConflictError } from '@keelson/client';
 import { createPacer } from '@keelson/client/internal';
-import { backoffDelay, type Backoff, type Clock, type ComponentDetails, type Logger } from '@keelson/lifecycle';
-import { createLogLimit, defer, LazySignal, toError, type Deferred } from '@keelson/lifecycle/internal';
+import type { Clock, ComponentDetails, Logger } from '@keelson/lifecycle';
+import { defer, LazySignal, toError, type Deferred } from '@keelson/lifecycle/internal';
+import { PassTimeoutError, type Failures } from './failures.js';
 import type { ControllerMetrics } from './metrics.js';
 import { createPassLog } from './pass-log.js';
+import { PASS_ENDED, type RunningPass } from './pass-scope.js';
 import { createWorkQueue, type Priority, type WorkQueue } from './queue.js';
 import { isTerminal, type Requeue } from './result.js';
+import { Retries } from './retries.js';
 
 export interface WorkersOptions {
   readonly concurrency: number;
@@ -15,7 +18,10 @@ export interface WorkersOptions {
   readonly metrics: ControllerMetrics;
   readonly clock: Clock;
   readonly log: Logger;
-  work(key: string, cutOff: LazySignal, log: Logger): Promise<Requeue | undefined>;
+  readonly failures: Failures;
+  /** Called with an error while the latest pass of some key has timed out, and with nothing once none has. */
+  degraded(error?: Error): void;
+  work(key: string, pass: RunningPass): Promise<Requeue | undefined>;
 }
 
 interface Active {
@@ -25,7 +31,6 @@ interface Active {
   overdue: boolean;
 }
 
-const BACKOFF: Backoff = { initialMs: 5, maxMs: 1_000_000 };
 /** A stale version is an everyday event, and only becomes a failure when it keeps happening. */
 const QUIET_CONFLICTS = 5;
 const MAX_LISTED = 20;
@@ -35,8 +40,10 @@ export class Workers {
   readonly queue: WorkQueue;
   readonly #options: WorkersOptions;
   readonly #active = new Map<string, Active>();
-  readonly #failures = new Map<string, { attempts: number; message?: string }>();
-  readonly #logLimit: ReturnType<typeof createLogLimit>;
+  readonly #retries: Retries;
+  readonly #timedOut = new Map<string, Error>();
+  /** One for all passes, as a stack trace for each would cost more than many a pass does. */
+  readonly #passEnded = new Error(PASS_ENDED);
   readonly #pacer = createPacer();
   /** Follows the overrun, for all passes at once. */
   readonly #overrun: LazySignal;
@@ -48,7 +55,7 @@ export class Workers {
     this.#options = options;
     this.#overrun = new LazySignal([options.overrun]);
     this.#freeSlots = options.concurrency;
-    this.#logLimit = createLogLimit(options.clock);
+    this.#retries = new Retries(options.clock, (key) => this.add(key));
     this.queue = createWorkQueue(options.clock, () => {
       options.metrics.adds.inc();
       this.#wake();
@@ -63,6 +70,7 @@ export class Workers {
   async drain(): Promise<void> {
     this.#draining = true;
     this.queue.clear();
+    this.#retries.clear();
     await Promise.all([...this.#active.values()].map(({ settled }) => settled.promise));
     this.#overrun.unlink();
   }
@@ -76,11 +84,7 @@ export class Workers {
     const active = [...this.#active]
       .slice(0, MAX_LISTED)
       .map(([key, { startedAt, overdue }]) => ({ key, runningMs: Math.round(now - startedAt), overdue }));
-    const failing = [];
-    for (const [key, { attempts, message }] of this.#failures) {
-      if (message !== undefined && failing.push({ key, attempts, message }) === MAX_LISTED) break;
-    }
-    return { queueDepth: this.queue.depth(), active, failing };
+    return { queueDepth: this.queue.depth(), active, failing: this.#options.failures.list() };
   }
 
   #wake(): void {
@@ -103,68 +107,73 @@ export class Workers {
   }
 
   async #pass(key: string, active: Active): Promise<void> {
-    const { timeoutMs, metrics, clock, work } = this.#options;
+    const { timeoutMs, metrics, clock, failures, work } = this.#options;
     const cutOff = new LazySignal();
-    const log = createPassLog(this.#options.log, key);
-    // A pass that ignores its signal keeps its key, so that the key never runs twice at once, but gives up its slot.
-    const cancelTimeout = clock.setTimer(timeoutMs, () => {
-      cutOff.abort(new DOMException(`the reconcile of ${key} timed out after ${timeoutMs} ms`, 'TimeoutError'));
-      metrics.timeouts.inc();
-      this.#noteFailure(key, cutOff.reason as Error, log);
-      active.overdue = true;
-      this.#freeSlots++;
-      this.#wake();
-    });
+    const pass: RunningPass = { cutOff, log: createPassLog(this.#options.log, key), step: 'reading from the server' };
+    this.#retries.suspend(key);
+    const cancelTimeout = clock.setTimer(timeoutMs, () => this.#timeOut(key, active, pass));
     const unlisten = this.#overrun.onAbort(() => {
       cancelTimeout();
       cutOff.abort(this.#overrun.reason);
     });
     try {
-      const requeue = await work(key, cutOff, log);
+      const requeue = await work(key, pass);
       cutOff.throwIfAborted();
-      this.#failures.delete(key);
+      failures.clear(key);
+      this.#retries.forget(key, { succeeded: true });
       metrics.results[requeue ? 'requeueAfter' : 'success'].inc();
       if (requeue && !this.#draining) this.queue.addAfter(key, requeue.requeueAfterMs);
     } catch (thrown) {
-      if (!this.#overrun.aborted) this.#retry(key, toError(thrown), active, log);
+      if (!this.#overrun.aborted) this.#retry(key, toError(thrown), active, pass);
     }
     cancelTimeout();
     unlisten();
+    cutOff.abort(this.#passEnded);
     const seconds = (clock.now() - active.startedAt) / 1_000;
     metrics.time.observe(seconds);
     metrics.worked.observe(seconds);
     this.#active.delete(key);
     if (!active.overdue) this.#freeSlots++;
+    if (!active.overdue && this.#timedOut.delete(key)) this.#showTimeouts();
     this.queue.done(key);
     active.settled.resolve();
     this.#wake();
   }
 
-  #retry(key: string, error: Error, { overdue }: Active, log: Logger): void {
-    const { metrics } = this.#options;
-    const attempts = (this.#failures.get(key)?.attempts ?? 0) + (overdue ? 0 : 1);
+  /** A pass that ignores its signal keeps its key, so that the key never runs twice at once, but gives up its slot. */
+  #timeOut(key: string, active: Active, pass: RunningPass): void {
+    const { timeoutMs, metrics, failures } = this.#options;
+    const error = new PassTimeoutError(`the reconcile of ${key} timed out after ${timeoutMs} ms`);
+    pass.cutOff.abort(error);
+    metrics.timeouts.inc();
+    failures.count(key);
+    failures.report(key, error, pass, { lasting: true });
+    this.#timedOut.set(key, error);
+    this.#showTimeouts();
+    active.overdue = true;
+    this.#freeSlots++;
+    this.#wake();
+  }
+
+  #showTimeouts(): void {
+    const [oldest] = this.#timedOut.values();
+    this.#options.degraded(oldest);
+  }
+
+  /** A pass that timed out has been reported, and is retried whatever it throws: it was never let finish. */
+  #retry(key: string, error: Error, { overdue }: Active, pass: RunningPass): void {
+    const { metrics, failures } = this.#options;
+    const terminal = !overdue && isTerminal(error);
     const stale = error instanceof ConflictError && !error.details?.causes?.length;
-    if (stale && attempts <= QUIET_CONFLICTS && !overdue) {
-      this.#failures.set(key, { ...this.#failures.get(key), attempts });
+    if (!overdue && failures.count(key) <= QUIET_CONFLICTS && stale) {
       metrics.results.requeue.inc();
     } else {
-      if (!overdue) this.#noteFailure(key, error, log);
+      if (!overdue) failures.report(key, error, pass, { lasting: terminal });
       metrics.results.error.inc();
       metrics.errors.inc();
     }
-    if (isTerminal(error)) return metrics.terminalErrors.inc();
-    metrics.retries.inc();
-    if (!this.#draining) this.queue.addAfter(key, backoffDelay(BACKOFF, attempts));
-  }
-
-  #noteFailure(key: string, err: Error, log: Logger): void {
-    const last = this.#failures.get(key);
-    const attempts = (last?.attempts ?? 0) + 1;
-    const message = err.message.slice(0, 1_024);
-    this.#failures.set(key, { attempts, message });
-    // The same failure again is logged at attempts 8, 16, 32 and so on.
-    const isNews = message !== last?.message || (attempts >= 8 && Number.isInteger(Math.log2(attempts)));
-    const fields = isNews && this.#logLimit();
-    if (fields) log.error({ ...fields, err, attempts }, 'reconcile failed');
+    (terminal ? metrics.terminalErrors : metrics.retries).inc();
+    if (terminal) this.#retries.forget(key, { succeeded: false });
+    else if (!this.#draining) this.#retries.schedule(key);
   }
 }

@@ -1,22 +1,21 @@
 import { createCache } from '@keelson/cache';
-import { createClient, defineResource } from '@keelson/client';
+import { ConfigMap, createClient, defineResource, KubeEvent } from '@keelson/client';
 import { createGroup, createService } from '@keelson/lifecycle';
 import { startControlPlane, startFaultProxy } from '@keelson/testing';
 import { afterAll, beforeAll } from 'vitest';
 import { createController, createEventRecorder } from '../src/index.js';
 import { createRecorder } from './recorder.js';
 
-const kindOf = (kind: string, scope?) =>
-  defineResource({ group: 'example.com', version: 'v1', kind, plural: `${kind.toLowerCase()}s`, scope });
+export const kindOf = (kind: string, more?) =>
+  defineResource({ group: 'example.com', version: 'v1', kind, plural: `${kind.toLowerCase()}s`, ...more });
 
 export const Widget = kindOf('Widget');
-export const Region = kindOf('Region', 'Cluster');
+export const Region = kindOf('Region', { scope: 'Cluster' });
 /** Its CRD has no status subresource. */
 export const Plain = kindOf('Plain');
 
-function crdOf(resource) {
+export function crdOf(resource, schema = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true }) {
   const { group, kind, plural, scope } = resource;
-  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
   const subresources = resource === Plain ? {} : { status: {} };
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
@@ -24,24 +23,27 @@ function crdOf(resource) {
     metadata: { name: `${plural}.${group}` },
     spec: {
       ...{ group, scope, names: { kind, plural } },
-      versions: [{ name: 'v1', served: true, storage: true, schema, subresources }],
+      versions: [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: schema }, subresources }],
     },
   };
 }
 
 /** Starts the file's control plane. The result gives a test a namespace and a proxy of its own. */
-export function useCluster() {
+export function useCluster({ crds = [], ...options } = {}) {
   let plane;
   beforeAll(async () => {
-    plane = await startControlPlane({ crds: [Widget, Region, Plain].map(crdOf) });
+    plane = await startControlPlane({
+      ...options,
+      crds: [...[Widget, Region, Plain].map((kind) => crdOf(kind)), ...crds],
+    });
   });
   afterAll(() => plane?.stop());
-  return (context) => createCluster(plane, context);
+  return (context, options?) => createCluster(plane, context, options);
 }
 
-async function createCluster(plane, { expect, onTestFinished }) {
+async function createCluster(plane, { expect, onTestFinished }, { rules } = {}) {
   const namespace = await plane.createNamespace();
-  const proxy = await startFaultProxy(plane);
+  const proxy = await startFaultProxy(plane, { user: rules && (await plane.createUser({ rules })) });
   const admin = createClient({ kubeconfig: plane.kubeconfig });
   const stops = [];
   onTestFinished(async () => {
@@ -117,10 +119,23 @@ async function createCluster(plane, { expect, onTestFinished }) {
       admin.create(Widget, { metadata: { ...key(name), ...metadata }, spec }),
     read: (resource = Widget, name = 'a') => admin.find(resource, key(name)),
     edit: (patch, name = 'a') => admin.patch(Widget, key(name), patch),
-    /** The controller's writes so far, as `PATCH widgets/a/status`. */
+    /** The namespace's Events, as `Warning Reason: note`. */
+    events: async () =>
+      (await admin.list(KubeEvent, { namespace })).items.map(({ type, reason, note }) => `${type} ${reason}: ${note}`),
+    /** The controller's writes so far, but for Events, as `PATCH widgets/a/status`. */
     writes: () =>
       proxy.requests
-        .filter(({ method }) => method !== 'GET')
+        .filter(({ method, path }) => method !== 'GET' && !path.includes('/events'))
         .map(({ method, path }) => `${method} ${path.split('?')[0].split(`${namespace}/`).at(-1)}`),
   };
 }
+
+/** A controller that applies the ConfigMap in each Widget's spec. */
+export const copying = (options = {}, applyOptions?) => ({
+  owns: [ConfigMap],
+  reconcile: async ({ spec }, { apply }) => void (await apply(ConfigMap, spec, applyOptions)),
+  ...options,
+});
+
+/** For `expect.poll`: why each failing key fails. */
+export const failures = (run) => () => run.controller.details().failing.map(({ message }) => message);

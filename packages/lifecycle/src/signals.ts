@@ -25,13 +25,19 @@ export class LazySignal {
     enumerable: true,
     configurable: true,
     get(this: LazySignal) {
-      return (this.#controller ??= new AbortController()).signal;
+      if (!this.#controller) {
+        this.#controller = new AbortController();
+        if (this.aborted) this.#controller.abort(this.#reason);
+      }
+      return this.#controller.signal;
     },
   };
 
   /** An own property, so that a lazy signal can stand for `{ signal }`, even where that is spread. */
   declare readonly signal: AbortSignal;
   #controller: AbortController | undefined;
+  /** Defined once it has aborted. */
+  #reason: unknown;
   #callbacks: Set<() => void> | undefined;
   #undos: (() => void)[] = [];
 
@@ -45,15 +51,15 @@ export class LazySignal {
   }
 
   get aborted(): boolean {
-    return this.#controller?.signal.aborted ?? false;
+    return this.#reason !== undefined;
   }
 
   get reason(): unknown {
-    return this.#controller?.signal.reason as unknown;
+    return this.#reason;
   }
 
   throwIfAborted(): void {
-    this.#controller?.signal.throwIfAborted();
+    if (this.aborted) throw this.#reason;
   }
 
   /** Calls back at once if it has aborted already. Returns the undo. */
@@ -68,7 +74,8 @@ export class LazySignal {
   abort(reason?: unknown): void {
     if (this.aborted) return;
     this.unlink();
-    (this.#controller ??= new AbortController()).abort(reason);
+    this.#reason = reason === undefined ? new DOMException('This operation was aborted', 'AbortError') : reason;
+    this.#controller?.abort(this.#reason);
     this.#callbacks?.forEach((callback) => callback());
     this.#callbacks = undefined;
   }

@@ -101,3 +101,10 @@ manager.controller(Ticket, {
 });
 // @ts-expect-error A number is no request to requeue.
 manager.controller(Ticket, { reconcile: () => 1_000 });
+
+manager.controller(ConfigMap, {
+  reconcile(_, { status }) {
+    // @ts-expect-error A ConfigMap has no status.
+    status.condition('Ready', true, 'Done');
+  },
+});

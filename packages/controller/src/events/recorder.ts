@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import {
   AlreadyExistsError,
@@ -11,9 +10,10 @@ import {
   type Frozen,
   type KubeObject,
 } from '@keelson/client';
-import { microTime } from '@keelson/client/internal';
+import { realKindOf } from '@keelson/client/internal';
 import { linkSignals, repeat, type ComponentReporter, type Telemetry } from '@keelson/lifecycle';
 import { checkOptions, option, resolveTelemetry, toError, trackComponent } from '@keelson/lifecycle/internal';
+import { SeriesTable, type Occurrence, type Series } from './series.js';
 
 /** Records Events about one object. A call returns at once and never throws; trouble shows in the status. */
 export interface Events {
@@ -41,21 +41,9 @@ export interface EventRecorderOptions {
   readonly telemetry?: Partial<Telemetry>;
 }
 
-/** Equal Events are one object with a count. */
-interface Series {
-  readonly event: ReturnType<typeof describe>;
-  count: number;
-  /** The count that needs no more sending: it is on its way, stored, or refused. */
-  sentCount: number;
-  stored: boolean;
-  seenAt: number;
-  lastObservedTime: string;
-}
-
-const MAX_WAITING = 1_000;
-const MAX_SERIES = 2_000;
+const MAX_SERIES = 10_000;
+const MAX_WAITING = 12_000;
 const MAX_NOTE_BYTES = 1_024;
-const SERIES_IDLE_MS = 6 * 60_000;
 const COUNT_UPDATE_MS = 60_000;
 const STOP_FLUSH_MS = 2_000;
 
@@ -67,8 +55,9 @@ export function createEventRecorder(options: EventRecorderOptions): EventRecorde
   const { clock } = telemetry;
   const closed = linkSignals();
   const client = options.client.derive({ signal: closed.signal });
-  const known = new Map<string, Series>();
-  const waiting = new Set<Series>();
+  const reportingController = qualifiedName(options.name);
+  const table = new SeriesTable(clock, MAX_SERIES);
+  const waiting = new Map<string, Series>();
   let reporter: ComponentReporter | undefined;
   let sending: Promise<void> | undefined;
   let cancelUpdates: (() => void) | undefined;
@@ -80,22 +69,24 @@ export function createEventRecorder(options: EventRecorderOptions): EventRecorde
   }
 
   function enqueue(series: Series): void {
-    if (waiting.size >= MAX_WAITING && !waiting.has(series))
+    if (waiting.size >= MAX_WAITING && !waiting.has(series.suffix))
       return show(new Error(`${MAX_WAITING} Events are waiting, so new ones are dropped`));
-    waiting.add(series);
+    waiting.set(series.suffix, series);
     sending ??= sendAll();
   }
 
   async function sendAll(): Promise<void> {
-    for (const series of waiting) {
-      waiting.delete(series);
+    for (const series of waiting.values()) {
+      if (closed.signal.aborted) break;
+      waiting.delete(series.suffix);
       await send(series).then(show, (error: unknown) => isNamespaceGone(error) || show(toError(error)));
     }
     sending = undefined;
   }
 
   async function send(series: Series): Promise<undefined> {
-    const { event, count, lastObservedTime } = series;
+    const { count, lastObservedTime } = series;
+    const event = toEvent(series, reportingController);
     const repeats = count > 1 ? { series: { count, lastObservedTime } } : {};
     const create = () => client.create(KubeEvent, { ...event, ...repeats });
     const update = () => client.patch(KubeEvent, event.metadata, repeats);
@@ -104,7 +95,7 @@ export function createEventRecorder(options: EventRecorderOptions): EventRecorde
       await (series.stored ? update() : create()).catch((error: unknown) => {
         // The server has expired it, or did store it when the reply was lost.
         if (series.stored && error instanceof NotFoundError) return create();
-        if (error instanceof AlreadyExistsError) return update();
+        if (error instanceof AlreadyExistsError) return count > 1 ? update() : undefined;
         throw error;
       });
       series.stored = true;
@@ -116,24 +107,19 @@ export function createEventRecorder(options: EventRecorderOptions): EventRecorde
   }
 
   function updateCounts(): void {
-    for (const [id, series] of known) {
-      if (series.count > series.sentCount) enqueue(series);
-      if (clock.now() - series.seenAt > SERIES_IDLE_MS) known.delete(id);
-    }
+    table.sweep().forEach(enqueue);
   }
 
-  function record(object: Regarding, action: string, type: string, reason: string, note: string): void {
+  function record(object: Regarding, action: string, type: Occurrence['type'], reason: string, note: string): void {
     if (stopping) return;
     const { uid, namespace, name } = object.metadata;
-    const id = JSON.stringify([object.kind, uid, namespace, name, action, type, reason, clip(note, MAX_NOTE_BYTES)]);
-    const series = known.get(id) ?? {
-      ...{ count: 0, sentCount: 0, stored: false, seenAt: 0, lastObservedTime: '' },
-      event: describe(options.name, object, action, type, reason, note),
-    };
-    Object.assign(series, { count: series.count + 1, seenAt: clock.now(), lastObservedTime: microTime() });
-    known.delete(id);
-    known.set(id, series);
-    if (known.size > MAX_SERIES) known.delete(known.keys().next().value!);
+    const series = table.count({
+      regarding: { ...realKindOf(object), name, namespace, uid },
+      type,
+      action: clip(action, 128),
+      reason: clip(reason, 128),
+      note: clip(note, MAX_NOTE_BYTES),
+    });
     cancelUpdates ??= repeat(COUNT_UPDATE_MS, updateCounts, clock);
     // The first two go out at once, and the count of any more once a minute.
     if (series.count <= 2) enqueue(series);
@@ -157,8 +143,8 @@ export function createEventRecorder(options: EventRecorderOptions): EventRecorde
   };
 }
 
-function describe(controller: string, object: Regarding, action: string, type: string, reason: string, note: string) {
-  const { name, namespace, uid } = object.metadata;
+function toEvent({ first, suffix, eventTime }: Series, reportingController: string) {
+  const { name, namespace = 'default' } = first.regarding;
   // An Event's name must be a DNS name, though that of a Role, say, need not be.
   const prefix =
     name
@@ -166,17 +152,19 @@ function describe(controller: string, object: Regarding, action: string, type: s
       .slice(0, 200)
       .match(/[a-z0-9]+/g)
       ?.join('-') ?? 'event';
-  return {
-    metadata: { name: `${prefix}.${randomBytes(8).toString('hex')}`, namespace: namespace ?? 'default' },
-    regarding: { apiVersion: object.apiVersion, kind: object.kind, name, namespace, uid },
-    eventTime: microTime(),
-    type,
-    action: clip(action, 128),
-    reason: clip(reason, 128),
-    note: clip(note, MAX_NOTE_BYTES),
-    reportingController: controller,
-    reportingInstance: clip(hostname(), 128),
-  };
+  const metadata = { name: `${prefix}.${suffix}`, namespace };
+  return { ...first, metadata, eventTime, reportingController, reportingInstance: clip(hostname(), 128) };
+}
+
+/** The server takes only a name such as `shop` or `example.com/shop`. */
+function qualifiedName(name: string): string {
+  if (/^([a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/.test(name)) return name;
+  return (
+    name
+      .slice(0, 63)
+      .match(/[A-Za-z0-9]+/g)
+      ?.join('-') ?? 'operator'
+  );
 }
 
 /** Cuts to a number of bytes, between characters. */

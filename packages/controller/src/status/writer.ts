@@ -1,17 +1,24 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Condition, MergePatch } from '@keelson/client';
-import { difference, merge, toPatch, type Fields } from './merge.js';
-import type { Subject } from './subject.js';
+import type { Condition, KubeObject, MergePatch } from '@keelson/client';
+import { merge, toPatch, type Fields } from '../merge.js';
+import { PASS_ENDED } from '../pass-scope.js';
+import type { Subject } from '../subject.js';
+import { statusOf, type StatusEndpoint } from './endpoint.js';
 
 type StatusOf<T> = T extends { status?: infer Status } ? NonNullable<Status> : never;
 
 /** Collects changes to the status. They are written in one request when the pass ends, even by a throw, if any differ. */
-export interface StatusWriter<T> {
+export type StatusWriter<T> = StatusCalls<T> & (HasStatus<T> extends true ? unknown : { set: never; condition: never });
+
+/** Of a bare `KubeObject`, nothing is known. */
+type HasStatus<T> = 'status' extends keyof T ? true : keyof T extends keyof KubeObject ? true : false;
+
+interface StatusCalls<T> {
   /** Merges, as a merge patch does. `null` or `undefined` removes a field. */
   set(fields: MergePatch<StatusOf<T>>): void;
   /** Sets `observedGeneration`, and moves `lastTransitionTime` only when the status of the condition changes. */
   condition(type: string, status: boolean | 'Unknown', reason: string, message?: string): void;
-  /** Writes now, conditional on the object's version. If it throws, the changes so far are dropped. */
+  /** Writes now, conditional on the object's version. Throws unless every field was stored, and then drops the changes. */
   flush(): Promise<void>;
 }
 
@@ -21,32 +28,27 @@ const REASON = /^[A-Za-z]([\w,:]{0,1022}\w)?$/;
 const MAX_MESSAGE_LENGTH = 32_768;
 const FINAL_WRITE_TRIES = 3;
 
-const statusOf = (object: object): Fields => (object as { status?: Fields }).status ?? {};
-
-export function createStatusWriter(subject: Subject): { status: StatusWriter<unknown>; finish(): Promise<void> } {
-  const { generation } = subject.object.metadata;
+export function createStatusWriter(subject: Subject, endpoint: StatusEndpoint) {
   let changes: Change[] = [];
   let writing = Promise.resolve();
   let finished = false;
 
   function record(change: Change): void {
-    if (finished) throw new Error('the pass has ended, so this status would never be written: await what sets it');
+    if (finished) throw new Error(PASS_ENDED);
     changes.push(change);
   }
 
   /** One write at a time, each from the version that the last one left. */
-  function write(tries: number): Promise<void> {
-    const pending = changes;
+  function write(call: 'flush' | 'finish'): Promise<void> {
+    // Nothing can be stored on an object that is gone, and its clean-up must not fail for that.
+    const pending = subject.place === 'gone' ? [] : changes;
     changes = [];
     const written = writing.then(async () => {
       const before = statusOf(subject.object);
-      const status = difference(
-        before,
-        pending.reduce((current, change) => change(current), before),
-      );
-      for (let left = tries; status; left--) {
+      const status = pending.reduce((current, change) => change(current), before);
+      for (let left = call === 'flush' ? 1 : FINAL_WRITE_TRIES; pending.length > 0; left--) {
         try {
-          return await subject.patch({ status }, 'status');
+          return await endpoint.write(subject, status, { strict: call === 'flush' });
         } catch (error) {
           if (left === 1) throw error;
           // An edit to the spec or the labels takes nothing from a status that says which generation it describes.
@@ -79,18 +81,21 @@ export function createStatusWriter(subject: Subject): { status: StatusWriter<unk
         reason,
         // Through a Buffer, so that half a surrogate pair is what the server would store, and settles.
         message: Buffer.from(message.slice(0, MAX_MESSAGE_LENGTH)).toString(),
-        ...(generation !== undefined && { observedGeneration: generation }),
       };
-      record((current) => withCondition(current, statusOf(subject.object), condition));
+      record((current) => {
+        const { last } = subject.generations;
+        const next = { ...condition, ...(last !== undefined && { observedGeneration: last }) };
+        return withCondition(current, statusOf(subject.object), next);
+      });
     },
-    flush: () => write(1),
+    flush: () => (finished ? Promise.reject(new Error(PASS_ENDED)) : write('flush')),
   };
 
   return {
     status,
-    finish() {
+    finish(): Promise<void> {
       finished = true;
-      return changes.length > 0 ? write(FINAL_WRITE_TRIES) : writing;
+      return changes.length > 0 ? write('finish') : writing;
     },
   };
 }
@@ -101,13 +106,10 @@ function withCondition(status: Fields, stored: Fields, next: Omit<Condition, 'la
   const was = listOf(stored).find(({ type }) => type === next.type);
   const kept = was?.status === next.status ? was.lastTransitionTime : undefined;
   const condition = { lastTransitionTime: kept ?? `${new Date().toISOString().slice(0, 19)}Z`, ...next };
-  // Some CRDs, and most built-in kinds, drop an empty message or the generation. Writing those again would never settle.
-  const isSame =
-    kept &&
-    was?.reason === next.reason &&
-    (was.message ?? '') === next.message &&
-    (was.observedGeneration ?? next.observedGeneration) === next.observedGeneration;
+  // Fields that the server or another program added to an equal condition stay, or it would never settle.
+  const isSame = kept && was?.reason === next.reason && (was.message ?? '') === next.message;
+  const { observedGeneration } = next;
   const index = listOf(status).findIndex(({ type }) => type === next.type);
-  const entry = isSame ? was : condition;
+  const entry = isSame ? { ...was, ...(observedGeneration !== undefined && { observedGeneration }) } : condition;
   return { ...status, conditions: index < 0 ? [...listOf(status), entry] : listOf(status).with(index, entry) };
 }

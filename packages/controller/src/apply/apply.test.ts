@@ -1,27 +1,22 @@
 import { ConfigMap, Deployment, Namespace, Secret, Service } from '@keelson/client';
 import { describe, it } from 'vitest';
-import { Plain, Region, useCluster, Widget } from '../test/operator.js';
+import { copying, failures, Plain, Region, useCluster } from '../../test/operator.js';
 
 const cluster = useCluster();
 
-const deployment = (container = {}) => ({
+const deployment = (container = {}, pod = {}) => ({
   spec: {
     replicas: 2,
     selector: { matchLabels: { app: 'a' } },
     template: {
       metadata: { labels: { app: 'a' } },
-      spec: { containers: [{ name: 'web', image: 'nginx', ports: [{ containerPort: 80 }], env: [], ...container }] },
+      spec: {
+        ...pod,
+        containers: [{ name: 'web', image: 'nginx', ports: [{ containerPort: 80 }], env: [], ...container }],
+      },
     },
   },
 });
-
-/** A controller that applies the ConfigMap in each Widget's spec. */
-const copying = (options = {}, applyOptions?) => ({
-  owns: [ConfigMap],
-  reconcile: async ({ spec }, { apply }) => void (await apply(ConfigMap, spec, applyOptions)),
-  ...options,
-});
-const failures = (run) => () => run.controller.details().failing.map(({ message }) => message);
 
 describe.concurrent('apply', () => {
   it('makes an owned child under the stored names', async (context) => {
@@ -132,103 +127,99 @@ describe.concurrent('apply', () => {
     context.expect([child.data, writes()]).toEqual([{ x: '1' }, ['PATCH configmaps/a']]);
   });
 
-  it('adopts an object that has no controller, unless told not to', async (context) => {
+  it.for([
+    ['while it runs', false],
+    ['while no operator ran', true],
+  ])('takes out what was added to an atomic map or list %s', async ([, stopped], context) => {
     const { expect } = context;
-    const { start, create, read, admin, key, writes } = await cluster(context);
-    await admin.create(ConfigMap, { metadata: key(), data: { x: 'theirs' } });
-    await create('a', { data: { x: '1' } });
-    const shy = await start(copying({}, { adopt: false }));
+    const { start, create, read, admin, key } = await cluster(context);
+    await create();
+    const tolerations = [{ key: 'gpu', operator: 'Exists' }];
+    const options = {
+      owns: [Service, Deployment],
+      async reconcile(_, { apply }) {
+        await apply(Service, { spec: { selector: { app: 'a' }, ports: [{ port: 80 }] } });
+        await apply(Deployment, deployment({}, { tolerations }));
+      },
+    };
+    const run = await start(options);
+    await run.settle();
+    if (stopped) await run.stop();
+    await admin.patch(Service, key(), { spec: { selector: { track: 'canary' } } });
+    const effect = { op: 'add', path: '/spec/template/spec/tolerations/0/effect', value: 'NoSchedule' };
+    await admin.patch(Deployment, key(), [effect]);
+    if (stopped) await start(options);
+    await expect.poll(async () => (await read(Service)).spec.selector).toEqual({ app: 'a' });
+    await expect.poll(async () => (await read(Deployment)).spec.template.spec.tolerations).toEqual(tolerations);
+  });
+
+  it('takes over the children and the fields of a former field manager', async (context) => {
+    const { expect } = context;
+    const { start, create, read, admin, key } = await cluster(context);
+    const former = admin.derive({ fieldManager: 'manager' });
+    await former.create(Deployment, { metadata: key(), ...deployment({ env: [{ name: 'OLD', value: '1' }] }) });
+    await former.create(Service, { metadata: key(), spec: { ports: [{ name: 'web', port: 80 }] } });
+    await admin.patch(Deployment, key(), { spec: { minReadySeconds: 5 } });
+    const { clusterIP } = (await read(Service)).spec;
+    await create();
+    const run = await start({
+      owns: [Service, Deployment],
+      formerFieldManagers: ['manager'],
+      async reconcile(_, { apply }) {
+        await apply(Deployment, deployment({ env: undefined }));
+        await apply(Service, { spec: { ports: [{ name: 'web', port: 8080 }] } });
+      },
+    });
+    await run.settle();
+    const { spec } = await read(Deployment);
+    expect([spec.template.spec.containers[0].env, spec.minReadySeconds]).toEqual([undefined, 5]);
+    expect((await read(Service)).spec).toMatchObject({ clusterIP, ports: [{ port: 8080 }] });
+    expect(run.errors()).toEqual([]);
+  });
+
+  it('removes a default that makes a valid child invalid, and says so', async (context) => {
+    const { expect } = context;
+    const { start, create, edit, read, events } = await cluster(context);
+    await create();
+    const reconcile = ({ spec }, { apply }) => apply(Deployment, { spec: { ...deployment().spec, ...spec } });
+    const run = await start({ owns: [Deployment], reconcile });
+    await run.settle();
+    await edit({ spec: { strategy: { type: 'Recreate' } } }).then(run.settle);
+    expect([(await read(Deployment)).spec.strategy, run.errors()]).toEqual([{ type: 'Recreate' }, []]);
     await expect
-      .poll(failures(shy))
-      .toEqual([expect.stringMatching(/ConfigMap .*\/a already exists, and was made by/)]);
-    await shy.stop();
-    expect(writes()).toEqual([]);
-    await (await start(copying())).settle();
-    expect(await read(ConfigMap)).toMatchObject({ data: { x: '1' }, metadata: { ownerReferences: [{ name: 'a' }] } });
+      .poll(events)
+      .toEqual([expect.stringMatching(/^Warning FieldsRemoved: .*spec\.strategy\.rollingUpdate$/)]);
   });
 
-  it('does not adopt, when told not to, an object that its cache has yet to see', async (context) => {
+  it('drops a container in which another manager applied a variable', async (context) => {
+    const { start, create, edit, read, admin, key } = await cluster(context);
+    const withContainers = (containers) => ({ spec: { template: { spec: { containers } } } });
+    await create('a', { names: ['web', 'sidecar'] });
+    const containers = ({ names }) => names.map((name) => ({ name, image: 'nginx' }));
+    const template = (spec) => ({ ...deployment().spec.template, spec: { containers: containers(spec) } });
+    const reconcile = ({ spec }, { apply }) =>
+      apply(Deployment, { spec: { ...deployment().spec, template: template(spec) } });
+    const run = await start({ owns: [Deployment], reconcile });
+    await run.settle();
+    await admin.apply(Deployment, {
+      metadata: key(),
+      ...withContainers([{ name: 'sidecar', env: [{ name: 'DEBUG' }] }]),
+    });
+    await edit({ spec: { names: ['web'] } });
+    await context.expect.poll(() => read(Deployment)).toMatchObject(withContainers([{ name: 'web' }]));
+  });
+
+  it("removes nothing of another's when the refusal is the child's own fault", async (context) => {
     const { expect } = context;
-    const { start, create, read, admin, key, proxy } = await cluster(context);
-    const run = await start(copying({}, { adopt: false }));
-    proxy.holdReply({ path: '/configmaps', watch: true });
-    await admin.create(ConfigMap, { metadata: key(), data: { x: 'theirs' } });
-    await create('a', { data: { x: '1' } });
-    await run.settle();
-    expect((await read(ConfigMap)).data).toEqual({ x: 'theirs' });
-    expect(failures(run)()).toEqual([expect.stringContaining('was made by someone else')]);
-  });
-
-  it('gives a child to only one of two owners that race for it', async (context) => {
-    const { expect } = context;
-    const { start, create, read, proxy } = await cluster(context);
-    const run = await start(copying({ concurrency: 2 }));
-    const held = proxy.holdRequest({ method: 'PATCH', times: 1 });
-    const wanting = (name) => create(name, { metadata: { name: 'shared' }, data: { by: name } });
-    await wanting('slow');
-    await held.hit;
-    await wanting('fast');
-    await expect.poll(() => read(ConfigMap, 'shared')).toBeDefined();
-    held.release();
-    await run.settle();
-    expect(run.controller.details().failing).toMatchObject([
-      { key: expect.stringMatching(/slow$/), message: expect.stringContaining('belongs to Widget "fast"') },
-    ]);
-    expect((await read(ConfigMap, 'shared')).data).toEqual({ by: 'fast' });
-  });
-
-  it("leaves alone the child of another group's kind of the same name", async (context) => {
-    const { start, create, admin, key, writes } = await cluster(context);
-    const owner = { apiVersion: 'other.example.com/v1', kind: 'Widget', name: 'a', uid: '1', controller: true };
-    await admin.create(ConfigMap, { metadata: { ...key(), ownerReferences: [owner] } });
+    const { start, create, edit, read, admin, key } = await cluster(context);
     await create();
-    const run = await start(copying());
+    const reconcile = ({ spec }, { apply }) => apply(Deployment, { spec: { ...deployment().spec, ...spec } });
+    const run = await start({ owns: [Deployment], reconcile });
     await run.settle();
-    context.expect([failures(run)(), writes()]).toEqual([[context.expect.stringContaining('belongs to')], []]);
-  });
-
-  it("takes over the child of its owner's deleted namesake", async (context) => {
-    const { start, create, read, admin, key } = await cluster(context);
-    await create();
-    const run = await start(copying({}, { adopt: false }));
-    await run.settle();
-    await admin.delete(Widget, key());
-    const { uid } = (await create()).metadata;
-    await run.settle();
-    context.expect((await read(ConfigMap)).metadata.ownerReferences).toMatchObject([{ uid }]);
-  });
-
-  // This control plane has no garbage collector, so the tests play its part.
-  it('does not bring back a child that a foreground deletion waits for', async (context) => {
-    const { start, create, read, admin, key } = await cluster(context);
-    await create();
-    const run = await start(copying());
-    await run.settle();
-    await admin.delete(Widget, key(), { propagationPolicy: 'Foreground' });
-    await run.settle();
-    const before = run.passes.length;
-    await admin.delete(ConfigMap, key());
-    await context.expect.poll(() => run.passes.length).toBeGreaterThan(before);
-    await run.settle();
-    context.expect([await read(ConfigMap), run.errors()]).toEqual([undefined, []]);
-  });
-
-  it('does not take back an orphaned child, even before it has heard of the deletion', async (context) => {
-    const { start, create, read, admin, key, proxy } = await cluster(context);
-    await create();
-    const run = await start(copying());
-    await run.settle();
-    const held = proxy.holdReply({ path: '/widgets', watch: true });
-    const sawOrphan = new Promise((resolve) =>
-      run.controller.needs[1].subscribe(({ object }) => void (object.metadata.ownerReferences ?? resolve())),
-    );
-    await admin.delete(Widget, key(), { propagationPolicy: 'Orphan' });
-    await admin.patch(ConfigMap, key(), { metadata: { ownerReferences: null } });
-    await sawOrphan;
-    await run.idle();
-    held.release();
-    await run.settle();
-    context.expect((await read(ConfigMap)).metadata.ownerReferences).toBeUndefined();
+    await admin.patch(Deployment, key(), { spec: { minReadySeconds: 5 } });
+    await edit({ spec: { selector: { matchExpressions: [{ key: 'app', operator: 'Exists' }] } } });
+    await expect.poll(failures(run)).toEqual([expect.stringContaining('immutable')]);
+    expect((await read(Deployment)).spec.minReadySeconds).toBe(5);
   });
 
   it.for([

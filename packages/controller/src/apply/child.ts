@@ -1,0 +1,83 @@
+import { createHash } from 'node:crypto';
+import { Secret, type Draft, type Frozen, type KubeObject, type OwnerReference, type Resource } from '@keelson/client';
+import { formatKey, withoutStringData } from '@keelson/client/internal';
+import { isFields } from '../merge.js';
+
+/** What is sent for a child, as plain JSON. */
+export interface Child {
+  readonly apiVersion?: string;
+  readonly kind?: string;
+  readonly metadata: {
+    readonly name: string;
+    readonly namespace?: string;
+    readonly labels?: Readonly<Record<string, string>>;
+    readonly annotations: Readonly<Record<string, string>>;
+    readonly ownerReferences?: readonly OwnerReference[];
+  };
+}
+
+export interface Owner {
+  readonly resource: Resource;
+  readonly object: Frozen<KubeObject>;
+}
+
+export const digest = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, 16);
+
+/** The author's fields, with a name, an owner, and in `annotation` a digest of which fields there are. */
+export function completeChild(owner: Owner, resource: Resource, given: Draft<KubeObject>, annotation: string): Child {
+  const { apiVersion, kind } = owner.resource;
+  const ownerMetadata = owner.object.metadata;
+  const child = resource.apiVersion === 'v1' && resource.plural === Secret.plural ? withoutStringData(given) : given;
+  const { name = ownerMetadata.name, namespace = ownerMetadata.namespace } = child.metadata ?? {};
+  const refuse = (why: string) =>
+    new TypeError(`${kind} ${formatKey(ownerMetadata)} cannot own ${resource.kind} "${name}", which ${why}`);
+  if (ownerMetadata.namespace && (resource.scope === 'Cluster' || namespace !== ownerMetadata.namespace)) {
+    throw refuse('is outside its namespace: use client.apply and a finalizer');
+  }
+  if (resource.scope === 'Namespaced' && !namespace) throw refuse('needs a metadata.namespace');
+
+  const { uid } = ownerMetadata;
+  const reference = { apiVersion, kind, name: ownerMetadata.name, uid, controller: true, blockOwnerDeletion: true };
+  const others = (child.metadata?.ownerReferences ?? []).filter((other) => other.uid !== uid);
+  const metadata = {
+    ...child.metadata,
+    name,
+    namespace: resource.scope === 'Cluster' ? undefined : namespace,
+    ownerReferences: [...others, reference],
+  };
+  const annotations = { ...metadata.annotations, [annotation]: digest(shapeOf({ ...child, metadata })) };
+  return asSent({ ...child, metadata: { ...metadata, annotations } });
+}
+
+export function withoutOwner(child: Child, { object }: Owner): Child {
+  const ownerReferences = child.metadata.ownerReferences?.filter(({ uid }) => uid !== object.metadata.uid);
+  return asSent({ ...child, metadata: { ...child.metadata, ownerReferences } });
+}
+
+/** Whether the reference names this kind, in any version. */
+export function refersTo(reference: Frozen<OwnerReference>, { group, kind }: Resource): boolean {
+  return reference.kind === kind && reference.apiVersion.split('/').slice(0, -1).join() === group;
+}
+
+export function controllerOf({ metadata }: Frozen<KubeObject>): Frozen<OwnerReference> | undefined {
+  return metadata.ownerReferences?.find(({ controller }) => controller);
+}
+
+/** The client sends no empty list or map in `metadata`, and JSON has no `undefined` or `Date`. */
+function asSent(child: { readonly metadata: object }): Child {
+  const isEmpty = (value: unknown) => typeof value === 'object' && Object.keys(value ?? {}).length === 0;
+  const sent = JSON.parse(JSON.stringify(child)) as Child;
+  const metadata = Object.entries(sent.metadata).filter(([, value]) => !isEmpty(value));
+  return { ...sent, metadata: Object.fromEntries(metadata) as Child['metadata'] };
+}
+
+/** Its digest is stored on children, so a change to it would rewrite every one of them. */
+function shapeOf(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(shapeOf).join()}]`;
+  if (!isFields(value)) return '';
+  const names = Object.keys(value).filter((name) => value[name] !== undefined);
+  return `{${names
+    .sort()
+    .map((name) => JSON.stringify(name) + shapeOf(value[name]))
+    .join()}}`;
+}

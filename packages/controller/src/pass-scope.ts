@@ -1,0 +1,84 @@
+import type { Client } from '@keelson/client';
+import type { Logger } from '@keelson/lifecycle';
+import { defer, type Deferred, type LazySignal } from '@keelson/lifecycle/internal';
+import type { BaseContext } from './options.js';
+
+/** What a pass is doing. A failure is reported as "<step> failed". */
+export type Step =
+  | 'reconcile'
+  | 'cleanup'
+  | 'onDeleted'
+  | 'validation'
+  | 'reading from the server'
+  | 'adding the finalizer'
+  | 'removing the finalizer'
+  | 'writing the status';
+
+/** What a worker knows of the pass that it runs. */
+export interface RunningPass {
+  /** Aborts at the timeout, at an overrun, and when the pass has ended. */
+  readonly cutOff: LazySignal;
+  readonly log: Logger;
+  step: Step;
+}
+
+export const PASS_ENDED =
+  'the pass has ended, so its apply, status and client no longer work: await them in the pass, or use term.client for longer work';
+
+const CUT_OFF = Symbol('cut-off');
+
+/** One getter for all contexts: with one each, every context would have a hidden class of its own. */
+const SIGNAL: PropertyDescriptor = {
+  enumerable: true,
+  configurable: true,
+  get(this: { [CUT_OFF]: LazySignal }) {
+    return this[CUT_OFF].signal;
+  },
+};
+
+/** What the steps of one pass share. It keeps the author's writes within the pass, so that none runs beside the next. */
+export class PassScope {
+  readonly cutOff: LazySignal;
+  readonly log: Logger;
+  /** For the runtime's own requests. */
+  readonly client: Client;
+  readonly #pass: RunningPass;
+  /** What the controller's group gave it, such as the `term`. */
+  readonly #group: object;
+  #inFlight = 0;
+  #ended = false;
+  #settled: Deferred | undefined;
+
+  constructor(group: { readonly client: Client }, pass: RunningPass) {
+    this.cutOff = pass.cutOff;
+    this.log = pass.log;
+    this.client = group.client.derive(pass.cutOff);
+    this.#pass = pass;
+    this.#group = group;
+  }
+
+  enter(step: Step): void {
+    this.#pass.step = step;
+  }
+
+  /** For the author's functions. It can be spread. Most never read its `signal`, which is made when one does. */
+  context<Tools extends object>(tools: Tools): BaseContext & Tools {
+    const client = this.client.derive({});
+    client.observeWrites(() => this.beginWrite());
+    const context = Object.assign({ [CUT_OFF]: this.cutOff }, this.#group, { client, log: this.log }, tools);
+    return Object.defineProperty(context, 'signal', SIGNAL) as object as BaseContext & Tools;
+  }
+
+  /** Throws once the pass has ended. Returns what to call when the write has settled. */
+  beginWrite(): () => void {
+    if (this.#ended) throw new Error(PASS_ENDED);
+    this.#inFlight++;
+    return () => void (--this.#inFlight === 0 && this.#settled?.resolve());
+  }
+
+  /** Refuses further writes. Returns a promise only if the author left some unawaited. */
+  end(): Promise<void> | undefined {
+    this.#ended = true;
+    return this.#inFlight > 0 ? (this.#settled = defer()).promise : undefined;
+  }
+}
