@@ -1,6 +1,7 @@
 import { deny, type Informer, type Manager } from '@keelson/manager';
 import { overlaps, parseRange, type Range } from './addresses.js';
 import { IPPool } from './api.js';
+import { rangeOf } from './stored.js';
 
 /** Refuses a pool that overlaps another. Two that are created at the same moment can both pass; the table copes. */
 export function addPoolAdmission(manager: Manager, serve: boolean): void {
@@ -28,10 +29,10 @@ export function addPoolAdmission(manager: Manager, serve: boolean): void {
 
 async function indexRanges(pools: Informer<IPPool>, signal: AbortSignal) {
   const ranges = new Map<string, Range & { cidr: string }>();
-  const subscription = pools.subscribe(({ type, object: { metadata, spec } }) => {
-    const range = type !== 'deleted' && parseRange(spec.cidr);
-    if (range) ranges.set(metadata.name, { ...range, cidr: spec.cidr });
-    else ranges.delete(metadata.name);
+  const subscription = pools.subscribe(({ type, object: pool }) => {
+    const range = type !== 'deleted' && rangeOf(pool);
+    if (range) ranges.set(pool.metadata.name, { ...range, cidr: pool.spec.cidr });
+    else ranges.delete(pool.metadata.name);
   });
   await subscription.whenSynced(signal);
   return ranges;

@@ -1,11 +1,12 @@
 import type { Informer, Term } from '@keelson/manager';
-import { parseAddress, parseRange, type Address } from './addresses.js';
+import { parseAddress, type Address } from './addresses.js';
 import type { IPClaim, IPPool } from './api.js';
+import { rangeOf } from './stored.js';
 import { AllocationTable } from './table.js';
 
 /**
- * Builds a term's table from the claims, terminating ones included, and keeps it current until the term ends. Called any
- * earlier than checkpoint 4, it could miss an address that the last leader gave out, and give it out again.
+ * Builds a term's table from the claims, terminating and invalid ones included, and keeps it current until the term
+ * ends. Called any earlier than checkpoint 4, it could miss an address that the last leader gave out, and give it out again.
  */
 export async function rebuildTable(
   claims: Informer<IPClaim>,
@@ -20,7 +21,7 @@ export async function rebuildTable(
     if (address !== undefined) table.hold(metadata.uid, address);
   });
   const followPools = pools.subscribe(({ type, object }) => {
-    const range = type === 'deleted' && parseRange(object.spec.cidr);
+    const range = type === 'deleted' && rangeOf(object);
     if (range) table.forget(range);
   });
   term.signal.addEventListener('abort', followClaims);

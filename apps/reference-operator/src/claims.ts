@@ -1,5 +1,6 @@
 import {
   ConfigMap,
+  InvalidObjectError,
   NotOwnedError,
   requeueAfter,
   watching,
@@ -11,6 +12,7 @@ import { formatAddress, overlaps, parseRange, type Address } from './addresses.j
 import { rebuildTable } from './allocations.js';
 import { DNSEndpoint, GROUP, IPClaim, IPPool } from './api.js';
 import { removeChild } from './children.js';
+import { poolNameOf, rangeOf } from './stored.js';
 
 type Context = ReconcileContext<IPClaim> & { readonly term: Term };
 
@@ -18,7 +20,7 @@ type Context = ReconcileContext<IPClaim> & { readonly term: Term };
 export function addClaimController(manager: Manager): void {
   const claims = manager.cache.informer(IPClaim);
   const pools = manager.cache.informer(IPPool);
-  const waiting = claims.index('waiting-on-pool', ({ spec, status }) => (status?.address ? undefined : spec.pool));
+  const waiting = claims.index('waiting-on-pool', (claim) => (claim.status?.address ? undefined : poolNameOf(claim)));
   const waitingOn = (pool: IPPool) => waiting.get(pool.metadata.name).map(({ metadata }) => metadata);
 
   const table = manager.hooks.provide(
@@ -31,7 +33,7 @@ export function addClaimController(manager: Manager): void {
   function offer(address: Address): void {
     for (const pool of pools.list()) {
       const keys = waitingOn(pool);
-      const range = keys.length > 0 && parseRange(pool.spec.cidr);
+      const range = keys.length > 0 && rangeOf(pool);
       if (range && overlaps(range, { first: address, last: address })) keys.forEach(controller.trigger);
     }
   }
@@ -42,7 +44,13 @@ export function addClaimController(manager: Manager): void {
     // A reservation is released by its claim's deletion, so it must not be made after that.
     if (claims.get(claim.metadata)?.metadata.uid !== uid) return undefined;
     const name = claim.spec.pool;
-    const pool = pools.get({ name });
+    let pool: IPPool | undefined;
+    try {
+      pool = pools.get({ name });
+    } catch (error) {
+      if (!(error instanceof InvalidObjectError)) throw error;
+      return notReady(claim, context, 'PoolInvalid', `The IPPool "${name}" is invalid: ${error.reason}.`);
+    }
     if (!pool) return notReady(claim, context, 'PoolNotFound', `There is no IPPool "${name}".`);
     const range = parseRange(pool.spec.cidr);
     if (!range) return notReady(claim, context, 'PoolInvalid', `The IPPool "${name}" has no valid CIDR.`);
@@ -59,7 +67,10 @@ export function addClaimController(manager: Manager): void {
     concurrency: 8,
     owns: [ConfigMap],
     watches: [
-      watching(IPPool, waitingOn, { filter: (_pool, previous) => !previous }),
+      // A pool can serve its claims once it has been created, or made valid.
+      watching(IPPool, waitingOn, {
+        filter: (pool, previous) => !previous || pools.whyInvalid(pool) !== pools.whyInvalid(previous),
+      }),
       // Someone else's ConfigMap may be in the way. When it goes, the claim of its name can go on.
       watching(ConfigMap, ({ metadata }) => metadata, { filter: () => false }),
     ],

@@ -22,7 +22,7 @@ export interface Flags {
 export function addFlags(command: Command): Command {
   return command
     .option('--kubeconfig <file>', "default: KUBECONFIG, then the pod's own account, then ~/.kube/config")
-    .option('--leader-elect [bool]', 'campaign for a Lease, so that several replicas can run', boolean)
+    .option('--leader-elect [bool]', 'campaign for a Lease (default: in a pod, unless --kubeconfig is given)', boolean)
     .option('--leader-elect-resource-namespace <namespace>', "the Lease's namespace (default: the operator's own)")
     .option(
       '--leader-elect-lease-duration <duration>',
@@ -31,7 +31,11 @@ export function addFlags(command: Command): Command {
     )
     .option('--leader-elect-renew-deadline <duration>', 'how long a leader goes on unrenewed (default: 10s)', duration)
     .option('--leader-elect-retry-period <duration>', 'how often the Lease is renewed (default: 2s)', duration)
-    .option('--leader-elect-fence [bool]', "have the API server refuse a past leader's writes", boolean)
+    .option(
+      '--leader-elect-fence [bool]',
+      "have the API server refuse a past leader's writes (default: where its policy is installed)",
+      boolean,
+    )
     .option('--cache-sync-timeout <duration>', 'how long to try to fill the cache (default: 2m)', duration)
     .option(
       '--health-probe-bind-address <address>',
@@ -47,6 +51,10 @@ export function toSettings(flags: Flags): Settings {
   const served = (given: BindAddress | undefined) => (given === 'off' ? undefined : given);
   const webhooks = served(flags.webhookBindAddress);
   if (flags.leaderElectFence && !flags.leaderElect) throw new Error('--leader-elect-fence needs --leader-elect');
+  // In a pod the manager would elect all the same, and these flags would be dropped without a word.
+  if (flags.leaderElect === undefined && Object.keys(flags).some((name) => name.startsWith('leaderElect'))) {
+    throw new Error('the --leader-elect-* flags need --leader-elect');
+  }
   return {
     kubeconfig: flags.kubeconfig,
     leaderElection: flags.leaderElect && {

@@ -18,6 +18,7 @@ describe.concurrent('bad input', () => {
     [['--metrics-bind-address=:99999'], /--metrics-bind-address.*':99999' is invalid/],
     [['--leader-elect=maybe'], /--leader-elect.*true or false/],
     [['--leader-elect-fence'], '--leader-elect-fence needs --leader-elect'],
+    [['--leader-elect-resource-namespace=locks'], 'the --leader-elect-* flags need --leader-elect'],
     [
       ['--leader-elect', '--leader-elect-lease-duration=5s'],
       /lease-duration.*longer than --leader-elect-renew-deadline/,
