@@ -7,5 +7,6 @@ export default defineConfig({
   target: 'node20',
   clean: true,
   splitting: false,
+  noExternal: ['ipam-operator'],
   removeNodeProtocol: false,
 });

@@ -35,7 +35,13 @@ const report = await runChaos({
 });
 
 console.log();
-for (const [what, times] of Object.entries({ ...report.tally, 'addresses reused': report.reuses }).sort()) {
+const tally = {
+  ...report.tally,
+  'addresses reused': report.reuses,
+  'invalid claims that gave an address back': report.invalidHoldersDeleted,
+  lulls: report.lulls,
+};
+for (const [what, times] of Object.entries(tally).sort()) {
   console.log(`${String(times).padStart(8)}  ${what}`);
 }
 const failures = failuresOf(report);

@@ -1,9 +1,10 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { appendFileSync, closeSync, openSync } from 'node:fs';
-import type { FaultProxy } from '@keelson/testing';
-import { PATHS } from './objects.js';
-import { sleep } from './wait.js';
+import { freePort, type FaultProxy, type RequestRecord } from '@keelson/testing';
+import type { Exit } from './notes.js';
+import { OPERATOR, PATHS } from './objects.js';
+import { PATIENCE_MS, sleep } from './wait.js';
 
 const FLAGS = [
   '--leader-elect',
@@ -11,20 +12,34 @@ const FLAGS = [
   '--leader-elect-lease-duration=2s',
   '--leader-elect-renew-deadline=1700ms',
   '--leader-elect-retry-period=200ms',
-  '--health-probe-bind-address=0',
 ];
 /** Ends a replica whose parent was killed outright, and so could not end it. */
 const TETHER = 'data:text/javascript,process.stdin.on("end", () => process.exit(1)).resume().unref()';
-const TERMINATION_GRACE_MS = 5_000;
+/** A pod's default. */
+const TERMINATION_GRACE_MS = 30_000;
 const CRASH_BACKOFF_MS = 500;
+const LEASE = `${PATHS.lease}/${OPERATOR}`;
 
 export interface ReplicaOptions {
   readonly name: string;
   readonly main: string;
   readonly proxy: FaultProxy;
   readonly logFile: string;
-  /** Called when it exits unasked with an error message, as it does if it cannot reach the server while it starts. */
-  onGaveUp(message: string): void;
+  /** @defaultValue 30_000 */
+  readonly terminationGraceMs?: number;
+  /** Called for each process that ends before the run does. */
+  onExit(exit: Exit): void;
+}
+
+interface Process {
+  readonly child: ChildProcess;
+  readonly port: number;
+  readonly startedAt: number;
+  /** Resolves with its exit code, or the signal that ended it. */
+  readonly ended: Promise<number | string>;
+  stderr: string;
+  asked?: Exit['asked'];
+  hung?: boolean;
 }
 
 /** One operator process behind its own proxy, started again whenever it ends, as a pod's container is. */
@@ -32,8 +47,8 @@ export class Replica {
   readonly name: string;
   readonly proxy: FaultProxy;
   readonly #options: ReplicaOptions;
-  #child: ChildProcess | undefined;
-  #askedToEnd = false;
+  #process: Process | undefined;
+  #mayStart = true;
 
   constructor(options: ReplicaOptions) {
     this.name = options.name;
@@ -41,67 +56,105 @@ export class Replica {
     this.#options = options;
   }
 
-  /** Resolves once the abort has killed the process, even a stopped one. Rejects if it crashes. */
+  /** Resolves once the abort has killed the process, even a stopped one. */
   async run(signal: AbortSignal): Promise<void> {
-    const kill = () => this.end('SIGKILL');
+    const kill = () => this.#process?.child.kill('SIGKILL');
     signal.addEventListener('abort', kill);
     process.on('exit', kill);
     try {
-      while (!signal.aborted) {
-        const { ending, stderr } = await this.#runOnce();
-        if (this.#askedToEnd) continue;
+      for (;;) {
+        // A port is set aside for a minute only.
+        const port = await freePort();
+        while (!this.#mayStart) await sleep(10, signal);
+        signal.throwIfAborted();
+        const running = (this.#process = this.#start(port));
+        const ending = await running.ended;
+        const { asked, hung, stderr } = running;
+        this.#process = undefined;
         // Ctrl-C reaches the replicas too, perhaps first.
-        await sleep(CRASH_BACKOFF_MS, signal).catch(() => {});
-        if (signal.aborted) return;
-        const message = /^error: (.*)/m.exec(stderr)?.[1];
-        if (!message) throw new Error(`${this.name} ended unasked, with ${ending}\n${stderr}`.trim());
-        this.#options.onGaveUp(message);
+        if (!asked) await sleep(CRASH_BACKOFF_MS, signal);
+        this.#options.onExit({ kind: 'exit', replica: this.name, asked, hung, ending, lastWords: lastWordsIn(stderr) });
       }
+    } catch (error) {
+      if (!signal.aborted) throw error;
     } finally {
       signal.removeEventListener('abort', kill);
       process.off('exit', kill);
     }
   }
 
-  end(signal: 'SIGTERM' | 'SIGKILL'): void {
-    const child = this.#child;
-    this.#askedToEnd = true;
-    child?.kill(signal);
-    if (signal === 'SIGTERM') setTimeout(() => child?.kill('SIGKILL'), TERMINATION_GRACE_MS).unref();
+  /** Resolves when the process has ended. SIGKILL follows a SIGTERM after the grace period. */
+  async end(signal: 'SIGTERM' | 'SIGKILL'): Promise<void> {
+    const running = this.#process;
+    if (!running) return;
+    running.asked ??= signal;
+    running.child.kill(signal);
+    const overrun = () => (running.hung = running.child.kill('SIGKILL'));
+    const grace = setTimeout(overrun, this.#options.terminationGraceMs ?? TERMINATION_GRACE_MS);
+    await running.ended.finally(() => clearTimeout(grace));
+  }
+
+  /** Sends SIGTERM, and starts no new process. Resolves with the undo once the old one has ended. */
+  async takeDown(): Promise<() => void> {
+    this.#mayStart = false;
+    await this.end('SIGTERM');
+    return () => (this.#mayStart = true);
   }
 
   /** Returns the undo. */
   pause(): () => void {
-    const child = this.#child;
+    const child = this.#process?.child;
     child?.kill('SIGSTOP');
     return () => child?.kill('SIGCONT');
   }
 
-  /** Whether the server took a write to the Lease that this replica sent after `time`. */
-  hasHeldLeaseSince(time: number): boolean {
-    const { requests } = this.proxy;
-    return requests
-      .slice(requests.findLastIndex(({ at }) => at < time) + 1)
-      .some(({ method, path, status }) => method === 'PUT' && status === 200 && isLeaseWrite(path));
+  /** Whether the present process has got as far as to see the Lease. Until then, an outage may fail its start. */
+  get isUp(): boolean {
+    const startedAt = this.#process?.startedAt ?? Infinity;
+    return this.requestsSince(startedAt).some(({ path, status }) => path.startsWith(LEASE) && status === 200);
   }
 
-  async #runOnce(): Promise<{ ending: string; stderr: string }> {
+  /** Whether the server took a write to the Lease that this replica sent after `time`. */
+  hasHeldLeaseSince(time: number): boolean {
+    return this.requestsSince(time).some(
+      ({ method, path, status }) =>
+        method === 'PUT' && status === 200 && path.startsWith(LEASE) && !path.includes('dryRun'),
+    );
+  }
+
+  requestsSince(time: number): RequestRecord[] {
+    const { requests } = this.proxy;
+    return requests.slice(requests.findLastIndex(({ at }) => at < time) + 1);
+  }
+
+  /** Whether its status says that it leads, and shows nothing wrong with that. */
+  async showsFencedLeader(): Promise<boolean> {
+    if (!this.#process) return false;
+    const url = `http://127.0.0.1:${this.#process.port}/statusz`;
+    const reply = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    const { components } = (await reply.json()) as { components: { name: string; state: string }[] };
+    return components.some(({ name, state }) => name === 'leader-election' && state === 'running');
+  }
+
+  #start(port: number): Process {
     const { main, logFile, proxy } = this.#options;
     const log = openSync(logFile, 'a');
-    const args = ['--import', TETHER, main, `--kubeconfig=${proxy.kubeconfig}`, ...FLAGS];
+    const flags = [`--kubeconfig=${proxy.kubeconfig}`, `--health-probe-bind-address=127.0.0.1:${port}`, ...FLAGS];
     // A bare environment: no proxy setting or kubeconfig of the user's gets in.
-    const child = spawn(process.execPath, args, { env: {}, stdio: ['pipe', log, 'pipe'] });
+    const child = spawn(process.execPath, ['--import', TETHER, main, ...flags], {
+      env: {},
+      stdio: ['pipe', log, 'pipe'],
+    });
     closeSync(log);
-    this.#child = child;
-    this.#askedToEnd = false;
-    let stderr = '';
+    const ended = once(child, 'close').then(() => child.exitCode ?? child.signalCode!);
+    const running: Process = { child, port, startedAt: performance.now(), ended, stderr: '' };
     child.stderr!.setEncoding('utf8').on('data', (text: string) => {
       appendFileSync(logFile, text);
-      stderr = (stderr + text).slice(-4_000);
+      running.stderr = (running.stderr + text).slice(-4_000);
     });
-    const [code, signal] = (await once(child, 'close')) as [number | null, string | null];
-    return { ending: signal ?? `exit code ${code}`, stderr };
+    return running;
   }
 }
 
-const isLeaseWrite = (path: string) => path.startsWith(PATHS.lease) && !path.includes('dryRun');
+/** The operator's own last error, or that of an uncaught exception. */
+const lastWordsIn = (stderr: string) => stderr.match(/^\w*error\b.*/gim)?.at(-1) ?? 'it printed no error';

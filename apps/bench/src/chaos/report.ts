@@ -1,4 +1,4 @@
-import type { Violation } from './checker.js';
+import type { Violation } from './rules/rule.js';
 
 export interface Report {
   /** Since the first fault. */
@@ -8,6 +8,12 @@ export interface Report {
   readonly claims: number;
   /** How many claims got an address that another had had before. */
   readonly reuses: number;
+  /** How many claims were deleted while they were invalid and held an address. */
+  readonly invalidHoldersDeleted: number;
+  /** How many late writes the fence refused. */
+  readonly fencedOff: number;
+  /** How many terms were kept until they had done all that they owed. */
+  readonly lulls: number;
   readonly violations: readonly Violation[];
   /** How often each fault struck, and what came of some. */
   readonly tally: Readonly<Record<string, number>>;
@@ -16,12 +22,18 @@ export interface Report {
 }
 
 /** Why the run does not pass. One that had nothing to check does not. */
-export function failuresOf({ error, violations, leaderChanges, reuses }: Report): string[] {
+export function failuresOf(report: Report): string[] {
+  const { error, violations } = report;
   const failures = violations.length > 0 ? ['the history has violations'] : [];
   if (error) return [...failures, error.message];
-  if (leaderChanges === 0) failures.push('the leader never changed, so the run proves nothing');
-  if (reuses === 0) failures.push('no address was reused, so the run proves nothing');
-  return failures;
+  const unmet = [
+    report.leaderChanges === 0 && 'the leader never changed',
+    report.reuses === 0 && 'no address was reused',
+    report.invalidHoldersDeleted === 0 && 'no invalid claim gave its address back',
+    report.fencedOff === 0 && 'the fence stopped no late write',
+    report.lulls === 0 && 'no term lasted until its work was done',
+  ];
+  return [...failures, ...unmet.filter(Boolean).map((lack) => `${lack}, so the run proves nothing`)];
 }
 
 export function countsOf({ leaderChanges, claims, violations }: Report): string {
