@@ -27,7 +27,13 @@ export interface Declarations {
   readonly name: string;
   readonly access: readonly Access[];
   /** The Lease. Without a namespace, it is in the operator's own. `fence` says whether to install the fence. */
-  readonly leaderElection?: { readonly name: string; readonly namespace?: string; readonly fence: boolean };
+  readonly leaderElection?: {
+    readonly name: string;
+    readonly namespace?: string;
+    readonly fence: boolean;
+    /** The author did not ask for the election, so the release that this one replaces may run without it. */
+    readonly byDefault?: boolean;
+  };
   /** Whether anything runs on the leader alone. */
   readonly hasLeaderWork: boolean;
   readonly finalizers: readonly FinalizerDeclaration[];

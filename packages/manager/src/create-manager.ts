@@ -26,6 +26,7 @@ export function createManager(options: ManagerOptions): Manager {
   const access: Access[] = [];
   const finalizers: FinalizerDeclaration[] = [];
   const runnables = new Map<Prerequisite, RunOn>();
+  let hasLeaderHooks = false;
 
   function checkAddable(component: string, runOn: RunOn, ...needs: RunnableOptions['needs'][]): void {
     const { state, components } = status.snapshot();
@@ -70,6 +71,7 @@ export function createManager(options: ManagerOptions): Manager {
       throw new Error(`cannot add the hook "${hook}": ${at} will not come again`);
     }
     checkNeeds(`hook "${hook}" at ${at}`, at, given?.needs, runnables);
+    hasLeaderHooks ||= at === 'beforeLeaderCacheSync' || at === 'afterLeaderCacheSync';
     return given;
   }
 
@@ -103,7 +105,7 @@ export function createManager(options: ManagerOptions): Manager {
     requires: (...more) => void access.push(...more),
     declarations: () => ({
       ...declarationsOf(parts, options, access),
-      hasLeaderWork: [...runnables.values()].includes('leader'),
+      hasLeaderWork: hasLeaderHooks || [...runnables.values()].includes('leader'),
       finalizers,
     }),
   };

@@ -27,13 +27,14 @@ export function createParts(options: ManagerOptions, access: () => readonly Acce
   const { leaderElection = runsInPod() && kubeconfig === undefined } = options;
   const { onLoss, name: leaseName = name, ...electionOptions } = Object(leaderElection) as LeaderElectionOptions;
   const { namespace, fence = true } = electionOptions;
+  const byDefault = options.leaderElection === undefined;
   const sharePort = probes?.port && probes.port === options.metrics?.port && probes.host === options.metrics.host;
   return {
     name,
     election: leaderElection !== false,
-    electsByDefault: leaderElection && options.leaderElection === undefined,
+    electsByDefault: leaderElection && byDefault,
     /** What it contends for once deployed. Manifests are generated outside a pod, where it may not elect. */
-    lease: options.leaderElection === false ? undefined : { name: leaseName, namespace, fence },
+    lease: options.leaderElection === false ? undefined : { name: leaseName, namespace, fence, byDefault },
     stopsOnLoss: onLoss === 'stop',
     shutdownGraceMs,
     shutdownDelayMs,

@@ -3,15 +3,10 @@ import { resourceOption } from '@keelson/client/internal';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
 import type { PolicyRule } from './rbac.js';
 
-type Election = NonNullable<Declarations['leaderElection']> & {
-  /** The author did not ask for the election, so the release that this one replaces may run without it. */
-  readonly byDefault?: boolean;
-};
-
 /** What `manager.declarations()` returns, with defaults for declarations that are written by hand. */
 export interface OperatorDeclarations extends Omit<Declarations, 'leaderElection' | 'hasLeaderWork' | 'finalizers'> {
   /** The Lease is named after the operator, and fenced, unless this says otherwise. @defaultValue no election */
-  readonly leaderElection?: Partial<Election>;
+  readonly leaderElection?: Partial<NonNullable<Declarations['leaderElection']>>;
   /** @defaultValue true */
   readonly hasLeaderWork?: boolean;
   /** @defaultValue none */
