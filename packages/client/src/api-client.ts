@@ -171,7 +171,9 @@ export class ApiClient implements Client {
       ...parent,
       signals: signal ? [...parent.signals, signal] : parent.signals,
       guards: guard ? [...parent.guards, guard] : parent.guards,
-      writeHeaders: writeHeaders ? { ...parent.writeHeaders, ...writeHeaders } : parent.writeHeaders,
+      writeHeaders: writeHeaders
+        ? () => ({ ...parent.writeHeaders(), ...(typeof writeHeaders === 'function' ? writeHeaders() : writeHeaders) })
+        : parent.writeHeaders,
       fieldManager: fieldManager ?? parent.fieldManager,
       observers: new Observers(parent.observers),
     });

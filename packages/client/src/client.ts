@@ -9,6 +9,7 @@ import type {
   PatchOptions,
   RequestOptions,
   WatchOptions,
+  WriteHeaders,
   WriteOptions,
 } from './request-options.js';
 import type { Resource } from './resource.js';
@@ -18,8 +19,8 @@ export interface DeriveOptions {
   readonly signal?: AbortSignal;
   /** Runs as each write is sent, with no await in between, and throws to keep it back. */
   readonly guard?: (write: Write) => void;
-  /** Added to each write. Names are lower-case. */
-  readonly writeHeaders?: Readonly<Record<string, string | string[]>>;
+  /** Added to each write. Names are lower-case. A function is asked for each write. */
+  readonly writeHeaders?: WriteHeaders | (() => WriteHeaders);
   readonly fieldManager?: string;
 }
 

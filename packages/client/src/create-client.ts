@@ -34,7 +34,7 @@ export function createClient(options: ClientOptions = {}): ClosableClient {
       timeoutMs,
       signals: [],
       guards: [],
-      writeHeaders: {},
+      writeHeaders: () => ({}),
     },
     () => credentials.close(),
   );

@@ -65,3 +65,5 @@ export interface DeleteOptions extends RequestOptions {
   readonly propagationPolicy?: 'Background' | 'Foreground' | 'Orphan';
   readonly gracePeriodSeconds?: number;
 }
+
+export type WriteHeaders = Readonly<Record<string, string | string[]>>;

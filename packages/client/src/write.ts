@@ -5,14 +5,14 @@ import { parse } from './json.js';
 import type { KubeObject } from './object.js';
 import type { Observers, Write, WriteObserver, WriteOutcome } from './observers.js';
 import type { Status } from './refusal.js';
-import type { WriteOptions } from './request-options.js';
+import type { WriteHeaders, WriteOptions } from './request-options.js';
 import { Scanner } from './scanner.js';
 import { pathOf } from './target.js';
 
 export interface WriteChannel extends Channel {
   readonly observers: Observers;
   readonly guards: readonly ((write: Write) => void)[];
-  readonly writeHeaders: Readonly<Record<string, string | string[]>>;
+  readonly writeHeaders: () => WriteHeaders;
   readonly fieldManager: string;
 }
 
@@ -36,7 +36,7 @@ export async function sendWrite(
     target: write,
     method: METHODS[write.verb],
     path: pathOf(write, { force, fieldManager, dryRun: dryRun && 'All' }),
-    headers: Object.assign({}, channel.writeHeaders, { 'content-type': contentType }),
+    headers: Object.assign({}, channel.writeHeaders(), { 'content-type': contentType }),
     body: encodeBody(body),
     signal,
     timeoutMs,

@@ -1,4 +1,4 @@
-import { AlreadyExistsError, ConflictError, type Lease } from '@keelson/client';
+import { AlreadyExistsError, ConflictError, type Draft, type Lease } from '@keelson/client';
 import { linkSignals, pause, type Clock } from '@keelson/lifecycle';
 import { toError } from '@keelson/lifecycle/internal';
 import type { LeaseView } from './lease-view.js';
@@ -11,8 +11,10 @@ export interface Candidate {
   readonly clock: Clock;
   /** Called with each failure, and with nothing while all is well. */
   onProgress(error?: Error): void;
+  /** The number to bid with, which is at least `next`. Throws if this replica must not lead now. */
+  qualify(next: number): Promise<number>;
   /** Called before a write that could leave the Lease in this replica's name. */
-  onBid(): void;
+  onBid(bid: Draft<Lease>): void;
 }
 
 export interface Win {
@@ -46,9 +48,11 @@ export async function acquire(view: LeaseView, candidate: Candidate, signal: Abo
         changed.unlink();
         continue;
       }
-      const bid = acquired(lease, view.key, identity, view.highestTerm + 1, timings.leaseDurationMs);
+      const number = await candidate.qualify(view.highestTerm + 1);
+      if (view.lease !== lease) continue;
+      const bid = acquired(lease, view.key, identity, number, timings.leaseDurationMs);
       const sentAt = clock.now();
-      candidate.onBid();
+      candidate.onBid(bid);
       return { lease: await view.write(bid, signal), sentAt, hint: hintOf(lease) };
     } catch (thrown) {
       signal.throwIfAborted();

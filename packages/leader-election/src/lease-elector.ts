@@ -1,11 +1,13 @@
-import { isOutage, type Access, type Client } from '@keelson/client';
+import { isOutage, type Access, type Client, type Draft, type Lease } from '@keelson/client';
+import { locationOf } from '@keelson/client/internal';
 import { backoffDelay, linkSignals, onAbort, pause, type ComponentReporter, type Telemetry } from '@keelson/lifecycle';
 import { resolveTelemetry, RETRY_BACKOFF, toError, trackComponent } from '@keelson/lifecycle/internal';
 import { checkLeaseAccess, leaseAccess } from './access.js';
 import { acquire } from './acquire.js';
 import { ALREADY_CAMPAIGNING, type Elector, type Tenure } from './elector.js';
-import { prepareFence } from './fence.js';
+import { Fence } from './fence.js';
 import { LeaseView } from './lease-view.js';
+import { Namesakes } from './namesakes.js';
 import { checkElectorOptions, type ElectorOptions } from './options.js';
 import { holderOf } from './record.js';
 import { release } from './release.js';
@@ -38,8 +40,12 @@ class LeaseElector implements Elector {
     this.#options = options;
     this.#timings = resolveTimings(options);
     this.#telemetry = resolveTelemetry(options.telemetry);
-    this.#reporter = trackComponent(this.#telemetry, { name: 'leader-election', kind: 'elector' });
     this.#standing = new Standing(options.name, this.identity, this.#telemetry);
+    this.#reporter = trackComponent(this.#telemetry, {
+      name: 'leader-election',
+      kind: 'elector',
+      details: () => this.#standing.details(),
+    });
   }
 
   access(): Access[] {
@@ -69,7 +75,7 @@ class LeaseElector implements Elector {
     const leaseClient = this.#options.client.dedicated();
     const over = linkSignals();
     let view: LeaseView | undefined;
-    let hasBid = false;
+    let bid: Draft<Lease> | undefined;
     this.#busy = true;
     onAbort(over.signal, () => {
       leaseClient.close();
@@ -77,27 +83,35 @@ class LeaseElector implements Elector {
       this.#reporter.set({ state: 'stopped' });
       this.#busy = false;
     });
-    const onBid = () => (hasBid = true);
+    const onBid = (sent: Draft<Lease>) => (bid = sent);
     const onProgress = (error?: Error) => {
       this.#standing.follow(error ? '' : holderOf(view?.lease));
       if (error) this.#cannotCampaign(error);
       else this.#reporter.set({ state: 'standby' });
-      hasBid &&= error !== undefined;
+      if (!error) bid = undefined;
     };
     const onRelease = (standAside: boolean) => (this.#falseStarts = standAside ? this.#falseStarts + 1 : 0);
     try {
       await this.#standAside(signal);
-      const { key, fence } = await this.#prepare(leaseClient, signal);
+      const { key, fence, namesakes } = await this.#prepare(leaseClient, signal);
       view = new LeaseView(leaseClient, key, this.#highestTerm, timings, telemetry);
       void view.watch(over.signal);
-      const win = await acquire(view, { identity, timings, clock: telemetry.clock, onBid, onProgress }, signal);
+      const qualify = async (next: number) => {
+        const objection = await namesakes?.objection(signal);
+        if (objection) throw Object.assign(new Error(objection), { reason: 'LeaseHeldElsewhere' });
+        return fence.numberFrom(next, signal);
+      };
+      const win = await acquire(
+        view,
+        { identity, timings, clock: telemetry.clock, qualify, onBid, onProgress },
+        signal,
+      );
       const reports = { telemetry, reporter: this.#reporter, standing: this.#standing, onRelease };
       const { client } = this.#options;
-      return await beginTenure({ client, leaseClient, view, fence, timings, over, ...reports }, win, signal);
+      return await beginTenure({ client, view, fence, namesakes, timings, over, ...reports }, win, signal);
     } catch (error) {
-      // A bid that was cut off may have landed, and nobody should have to wait that out.
-      if (view && hasBid && !over.signal.aborted)
-        await release(view, { identity, log: telemetry.log, readFirst: true }, over.signal);
+      // A bid that was cut off may land all the same, and nobody should have to wait that out.
+      if (view && bid && !over.signal.aborted) await release(view, { identity, log: telemetry.log, bid }, over.signal);
       over.abort();
       throw error;
     }
@@ -112,16 +126,21 @@ class LeaseElector implements Elector {
 
   /** Finds out where the Lease is and, for the fence, who this replica is. Rejects only on abort. */
   async #prepare(client: Client, signal: AbortSignal) {
-    const { name } = this.#options;
+    const { name, namespace, fence: demanded, access = () => [] } = this.#options;
+    const { clock } = this.#telemetry;
     const { retryPeriodMs, requestTimeoutMs: timeoutMs } = this.#timings;
     for (;;) {
       signal.throwIfAborted();
       try {
-        const key = { namespace: this.#options.namespace ?? (await client.defaultNamespace({ signal })), name };
-        return { key, fence: this.#options.fence ? await prepareFence(client, key, { signal, timeoutMs }) : undefined };
+        const location = await locationOf(client, { signal });
+        const key = { namespace: namespace ?? location.namespace, name };
+        const fence = new Fence({ client, lease: key, demanded, access, timeoutMs, clock });
+        await fence.prepare(signal);
+        const isGuessed = namespace === undefined && !location.inPod;
+        return { key, fence, namesakes: isGuessed ? new Namesakes(client, key, this.#timings, clock) : undefined };
       } catch (thrown) {
         if (!signal.aborted) this.#cannotCampaign(toError(thrown));
-        await pause(retryPeriodMs, signal, this.#telemetry.clock);
+        await pause(retryPeriodMs, signal, clock);
       }
     }
   }

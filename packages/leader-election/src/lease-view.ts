@@ -2,7 +2,7 @@ import { ExpiredError, ForbiddenError, Lease, type Client, type Draft, type Obje
 import { hasReached } from '@keelson/client/internal';
 import { abortable, pause, type Telemetry } from '@keelson/lifecycle';
 import { defer } from '@keelson/lifecycle/internal';
-import { holderOf, transitionsOf } from './record.js';
+import { durationOf, holderOf, transitionsOf } from './record.js';
 import type { Timings } from './timings.js';
 
 /** A right that is missing is seldom granted soon, and each refusal lands in the audit log. */
@@ -90,8 +90,7 @@ export class LeaseView {
     // A Lease that vanishes is waited out in full: its holder may have just renewed it, and not have noticed yet.
     const record = lease ?? this.lease;
     if (record && JSON.stringify(lease?.spec) !== JSON.stringify(this.lease?.spec)) {
-      const durationMs = (record.spec?.leaseDurationSeconds ?? 0) * 1_000 || this.#timings.leaseDurationMs;
-      this.expiresAt = holderOf(record) ? this.#telemetry.clock.now() + durationMs : -Infinity;
+      this.expiresAt = holderOf(record) ? this.#telemetry.clock.now() + durationOf(record, this.#timings) : -Infinity;
       this.highestTerm = Math.max(this.highestTerm, transitionsOf(record));
     }
     if (lease) this.#seen.resolve();

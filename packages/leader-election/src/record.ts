@@ -7,6 +7,8 @@ const MAX_HINT_BYTES = 32 * 1024;
 
 export const holderOf = (lease: Lease | undefined): string => lease?.spec?.holderIdentity ?? '';
 export const transitionsOf = (lease: Lease): number => lease.spec?.leaseTransitions ?? 0;
+export const durationOf = (lease: Lease, fallback: { readonly leaseDurationMs: number }): number =>
+  (lease.spec?.leaseDurationSeconds ?? 0) * 1_000 || fallback.leaseDurationMs;
 
 export function acquired(
   lease: Lease | undefined,
@@ -35,7 +37,7 @@ export function renewed(lease: Lease): Lease {
 }
 
 /** As client-go releases. */
-export function released(lease: Lease): Lease {
+export function released<T extends Draft<Lease>>(lease: T): T {
   const now = microTime();
   const spec = { ...lease.spec, holderIdentity: '', leaseDurationSeconds: 1, acquireTime: now, renewTime: now };
   return { ...lease, spec };

@@ -1,4 +1,4 @@
-import { ConflictError, ConnectionError } from '@keelson/client';
+import { AlreadyExistsError, ConflictError, ConnectionError, type Draft, type Lease } from '@keelson/client';
 import type { Logger } from '@keelson/lifecycle';
 import type { LeaseView } from './lease-view.js';
 import { holderOf, released, withHint } from './record.js';
@@ -9,16 +9,20 @@ export interface Release {
   readonly identity: string;
   readonly log: Logger;
   readonly hint?: unknown;
-  /** For when the view may not know yet that the Lease is in this replica's name. */
-  readonly readFirst?: boolean;
+  /** One that got no answer, so that it may have landed or may still land. */
+  readonly bid?: Draft<Lease>;
 }
 
 /** Frees the Lease if it is in this replica's name, and leaves it alone otherwise. It never rejects. */
 export async function release(view: LeaseView, options: Release, signal: AbortSignal): Promise<void> {
-  const { identity, log, hint, readFirst } = options;
+  const { identity, log, hint, bid } = options;
   for (let tries = 1; ; tries++) {
     try {
-      if (readFirst || tries > 1) await view.read(signal);
+      if (bid || tries > 1) await view.read(signal);
+      if (bid && view.lease?.metadata.resourceVersion === bid.metadata?.resourceVersion) {
+        // The bid is conditional on the Lease as it still is, so any write makes it void.
+        return void (await view.write(released(view.lease ?? bid), signal));
+      }
       if (!view.lease || holderOf(view.lease) !== identity) return;
       let lease = released(view.lease);
       try {
@@ -37,5 +41,9 @@ export async function release(view: LeaseView, options: Release, signal: AbortSi
 
 /** Not after a timeout: a stop is waiting, and the Lease runs out by itself. */
 function isWorthRetrying(error: unknown): boolean {
-  return error instanceof ConflictError || (error instanceof ConnectionError && error.reason !== 'Timeout');
+  return (
+    error instanceof ConflictError ||
+    error instanceof AlreadyExistsError ||
+    (error instanceof ConnectionError && error.reason !== 'Timeout')
+  );
 }

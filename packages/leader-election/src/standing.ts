@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
-import { onAbort, type Counter, type Telemetry } from '@keelson/lifecycle';
+import { onAbort, type ComponentDetails, type Counter, type Telemetry } from '@keelson/lifecycle';
+import type { FenceState } from './fence.js';
 import type { Term } from './term.js';
 
 export const defaultIdentity = (): string => `${hostname()}_${randomUUID()}`;
@@ -13,6 +14,7 @@ export class Standing {
   #term: Term | undefined;
   #lastNumber = 0;
   #holder: string | undefined;
+  #fence: string | undefined;
 
   constructor(name: string, identity: string, telemetry: Telemetry) {
     const { metrics, status } = telemetry;
@@ -31,6 +33,17 @@ export class Standing {
     if (holder === this.#holder) return;
     this.#holder = holder;
     this.#telemetry.status.leadership({ identity: this.#identity, leader: false, holder: holder || undefined });
+  }
+
+  /** For the status of a leader. */
+  details(): ComponentDetails {
+    return this.#term ? { fence: this.#fence } : {};
+  }
+
+  showFence(state: FenceState): void {
+    const fence = state.type === 'unfenced' ? `unfenced: ${state.why}` : state.type;
+    if (fence !== this.#fence) this.#telemetry.log.info({ fence }, 'the state of the fence');
+    this.#fence = fence;
   }
 
   lead(term: Term): void {

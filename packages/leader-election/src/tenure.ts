@@ -1,5 +1,6 @@
 import type { Client } from '@keelson/client';
 import {
+  backoffDelay,
   linkSignals,
   onAbort,
   pause,
@@ -9,22 +10,26 @@ import {
 } from '@keelson/lifecycle';
 import type { Win } from './acquire.js';
 import type { ReleaseOptions, Tenure } from './elector.js';
-import { awaitFence, probeFence, type Fence } from './fence.js';
+import type { Fence, FenceState } from './fence.js';
 import { keepRenewing } from './hold.js';
 import type { LeaseView } from './lease-view.js';
+import type { Namesakes } from './namesakes.js';
 import { holderOf, transitionsOf } from './record.js';
 import { release } from './release.js';
 import type { Standing } from './standing.js';
 import { Mandate } from './term.js';
 import type { Timings } from './timings.js';
 
+/** Each look at the fence leaves a refusal in the audit log, so looks grow as rare as this. */
+const PERIODS_BETWEEN_INSPECTIONS = 15;
+
 /** What a campaign passes on to the tenure that it has won. */
 export interface Campaign {
   /** The one from which the term's is derived. */
   readonly client: Client;
-  readonly leaseClient: Client;
   readonly view: LeaseView;
-  readonly fence: Fence | undefined;
+  readonly fence: Fence;
+  readonly namesakes: Namesakes | undefined;
   readonly timings: Timings;
   readonly telemetry: Telemetry;
   readonly reporter: ComponentReporter;
@@ -36,10 +41,10 @@ export interface Campaign {
 
 /** Begins a term, and renews the Lease until it is lost, released or abandoned. `signal` can abort only the beginning. */
 export async function beginTenure(campaign: Campaign, win: Win, signal: AbortSignal): Promise<Tenure> {
-  const { view, fence, timings, reporter, over } = campaign;
+  const { view, fence, namesakes, timings, reporter, standing, over } = campaign;
   const { clock, log } = campaign.telemetry;
   const number = transitionsOf(win.lease);
-  const mandate = new Mandate(number, campaign.client, clock, fence?.(number));
+  const mandate = new Mandate(number, campaign.client, clock, () => fence.headersOf(number));
   const { term, guard } = mandate;
   const renewing = linkSignals(over.signal);
   let fenceFault: Error | undefined;
@@ -71,26 +76,33 @@ export async function beginTenure(campaign: Campaign, win: Win, signal: AbortSig
   let releasing: Promise<void> | undefined;
   const releaseOnce = (given: ReleaseOptions = {}) => (releasing ??= handOver(given));
 
-  /** The policy may be installed after the operator, and the status should not go on saying that it is missing. */
-  const keepProbing = async (previousTerm: Client) => {
-    while (fenceFault && !term.signal.aborted) {
-      await pause(timings.retryPeriodMs, term.signal, clock);
-      const fault = await probeFence(previousTerm, view, term.signal);
-      if (!term.signal.aborted) fenceFault = fault;
-      show();
-    }
+  const heed = (state: FenceState) => {
+    if (state.type === 'locked out') return mandate.end('usurped', 'the fence refuses its writes');
+    fenceFault = state.type === 'not enforced' ? state.error : undefined;
+    standing.showFence(state);
+    show();
   };
-  if (fence) {
-    const previousTerm = campaign.leaseClient.derive({ writeHeaders: fence(number - 1) });
-    const waiting = linkSignals(signal, term.signal);
-    fenceFault = await awaitFence(previousTerm, view, waiting.signal, clock).finally(waiting.unlink);
-    if (signal.aborted) await releaseOnce();
-    signal.throwIfAborted();
-    void keepProbing(previousTerm);
+  const heedObjection = (objection: string | undefined) => objection && mandate.end('usurped', objection);
+  /** Asks throughout the term. A question that gets no answer changes nothing, and the renewals report the outage. */
+  async function keepAsking<T>(maxMs: number, ask: () => Promise<T>, onAnswer: (answer: T) => void) {
+    for (let tries = 1; ; tries++) {
+      await pause(backoffDelay({ initialMs: timings.retryPeriodMs, maxMs }, tries), term.signal, clock);
+      if (term.signal.aborted) return;
+      await ask().then(
+        (answer) => term.signal.aborted || onAnswer(answer),
+        (err: unknown) => log.debug({ err }, 'could not check the term'),
+      );
+    }
   }
 
-  show();
-  campaign.standing.lead(term);
+  const waiting = linkSignals(signal, term.signal);
+  const state = await fence.awaitEnforced(number, waiting.signal).finally(waiting.unlink);
+  if (signal.aborted) await releaseOnce();
+  signal.throwIfAborted();
+  heed(state);
+  void keepAsking(timings.retryPeriodMs * PERIODS_BETWEEN_INSPECTIONS, () => fence.inspect(number, term.signal), heed);
+  if (namesakes) void keepAsking(timings.retryPeriodMs, () => namesakes.objection(term.signal), heedObjection);
+  standing.lead(term);
   const { hint } = win;
   return {
     term,

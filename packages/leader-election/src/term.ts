@@ -4,7 +4,7 @@ import type { Clock } from '@keelson/lifecycle';
 /**
  * - `stopped`: this replica ended it.
  * - `expired`: the Lease could not be renewed in time.
- * - `usurped`: the Lease names another holder, or none.
+ * - `usurped`: the Lease names another holder or none, or there is another sign of a second leader.
  * - `deleted`: the Lease is gone.
  */
 export type TermEndReason = 'stopped' | 'expired' | 'usurped' | 'deleted';

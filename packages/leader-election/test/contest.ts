@@ -14,20 +14,20 @@ export async function createContest(plane, { onTestFinished, expect }) {
   const admin = createClient({ kubeconfig: plane.kubeconfig });
   onTestFinished(() => admin.close());
 
-  /** Behind a proxy of its own. With `manual`, its time stands still until the test moves `clock`. */
+  /** Behind a proxy of its own. With `manual`, its time stands still until the test moves `clock`. Unfenced unless told. */
   async function candidate(identity, { user, manual, ...options } = {}) {
     const proxy = await startFaultProxy(plane, { user });
     const client = createClient({ kubeconfig: proxy.kubeconfig });
     await client.defaultNamespace();
     const clock = manual ? createManualClock() : undefined;
-    const seen = { state: 'pending', error: undefined, holder: undefined, warnings: [] };
+    const seen = { state: 'pending', error: undefined, holder: undefined, warnings: [], details: undefined };
     const status = {
-      component: () => ({ set: ({ state, error }) => Object.assign(seen, { state, error }) }),
+      component: ({ details }) => ({ set: ({ state, error }) => Object.assign(seen, { state, error, details }) }),
       leadership: ({ holder }) => (seen.holder = holder),
     };
     const log = { debug() {}, info() {}, error() {}, warn: (_fields, message) => seen.warnings.push(message) };
     const telemetry = { status, log, clock };
-    const elector = createElector({ client, ...key, identity, ...TIMINGS, ...options, telemetry });
+    const elector = createElector({ client, ...key, identity, fence: false, ...TIMINGS, ...options, telemetry });
     const stop = new AbortController();
     const campaigns = [];
     onTestFinished(async () => {

@@ -99,6 +99,47 @@ describe.concurrent('campaigning', () => {
     expect(await holder()).toBe('');
   });
 
+  for (const [state, method, spec] of [
+    ['missing', 'POST'],
+    ['free', 'PUT', { leaseTransitions: 3 }],
+  ]) {
+    test(`makes a bid for a ${state} Lease void if it has yet to arrive at the abort`, async (contest) => {
+      const { candidate, write, holder, expect } = contest;
+      if (spec) await write(spec);
+      const a = await candidate('a');
+      const bid = a.proxy.holdRequest({ method, times: 1 });
+      const stop = new AbortController();
+      const won = a.campaign(stop.signal);
+      await bid.hit;
+      stop.abort(new Error('enough'));
+      await expect(won).rejects.toThrow('enough');
+      bid.release();
+      await expect.poll(() => a.requests(method)[0].status).toBeDefined();
+      expect([a.requests(method)[0].status, await holder()]).toEqual([409, '']);
+    });
+  }
+
+  test("does not lead from a kubeconfig's namespace while a namesake is held in another", async (contest) => {
+    const { candidate, admin, key, expect } = contest;
+    const name = 'deployed';
+    const timings = { leaseDurationMs: 5_000, renewDeadlineMs: 4_500 };
+    const deployed = await candidate('deployed', { name, ...timings });
+    const laptop = await candidate('laptop', { name, namespace: undefined });
+    const first = await laptop.campaign();
+
+    const tenure = await deployed.campaign();
+    await expect.poll(() => first.term.reason).toBe('usurped');
+    await first.release();
+    const second = laptop.campaign();
+    const objection = `cannot campaign: "deployed" holds the Lease "deployed" in "${key.namespace}"`;
+    await expect.poll(() => laptop.seen.error?.message).toContain(objection);
+    expect(tenure.term.reason).toBeUndefined();
+
+    tenure.abandon();
+    await second;
+    expect((await admin.get(Lease, { namespace: 'default', name })).spec.holderIdentity).toBe('laptop');
+  });
+
   test('stands aside for longer than client-go takes to poll', async ({ candidate, expect }) => {
     const a = await candidate('a', { manual: true });
     await (await a.campaign()).release({ standAside: true });

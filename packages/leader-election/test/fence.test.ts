@@ -1,4 +1,4 @@
-import { ConfigMap, createClient, ForbiddenError, Lease, Namespace } from '@keelson/client';
+import { ConfigMap, createClient, Lease, Namespace } from '@keelson/client';
 import { startControlPlane } from '@keelson/testing';
 import { afterAll, beforeAll, it } from 'vitest';
 import { FENCE_EXTRAS, fencePolicy } from '../src/index.js';
@@ -33,10 +33,10 @@ async function createOperatorAccount({ key: { namespace, name }, candidate }, { 
   return user;
 }
 
-/** A policy takes a moment to load, and a fenced leader is `degraded` until it has. */
+/** A policy takes a moment to load, and the status tells when it has. */
 async function lead(replica, expect) {
   const tenure = await replica.campaign();
-  await expect.poll(() => replica.seen.state).toBe('running');
+  await expect.poll(() => replica.seen.details().fence).toMatch(/^enforced|fence is false/);
   return tenure;
 }
 
@@ -70,7 +70,7 @@ const REFUSED = { late: [403, 403, 403], names: ['new', 'old'] };
 test('without the fence, writes that were on the wire land after a takeover', async (contest) => {
   await plane.apply(...fencePolicy(contest.key));
   const landed = { late: [200, 201, 201], names: ['applied', 'created', 'new'] };
-  contest.expect(await writeAcrossTakeover(contest, {})).toEqual(landed);
+  contest.expect(await writeAcrossTakeover(contest, { fence: false })).toEqual(landed);
 });
 
 test('refuses them from the administrator', async (contest) => {
@@ -82,6 +82,44 @@ test('refuses them from a service account with the fewest rights', async (contes
   await plane.apply(...fencePolicy(contest.key));
   const user = await createOperatorAccount(contest);
   contest.expect(await writeAcrossTakeover(contest, { fence: true, user })).toEqual(REFUSED);
+});
+
+test('is used unasked wherever it is installed', async (contest) => {
+  await plane.apply(...fencePolicy(contest.key));
+  contest.expect(await writeAcrossTakeover(contest, { fence: undefined })).toEqual(REFUSED);
+});
+
+test('unasked, leads at once where it is not installed, says so, and uses it when it arrives', async (contest) => {
+  const { candidate, key, expect } = contest;
+  // Its clock stands still, so it cannot be waiting for the policy.
+  const a = await candidate('a', { fence: undefined, manual: true });
+  const { term } = await a.campaign();
+  expect([a.seen.state, a.seen.details()]).toEqual([
+    'running',
+    { fence: 'unfenced: the fence policy is not installed' },
+  ]);
+  async function carriedTerm() {
+    await term.client.create(ConfigMap, { metadata: { namespace: key.namespace, generateName: 'x-' } });
+    return a.proxy.requests.findLast(({ path }) => path.includes('/configmaps')).headers[
+      'impersonate-extra-keelson.dev%2fterm'
+    ];
+  }
+  expect(await carriedTerm()).toBeUndefined();
+  await plane.apply(...fencePolicy(key));
+  await expect.poll(() => a.clock.advance(100).then(a.seen.details)).toEqual({ fence: 'enforced' });
+  expect(await carriedTerm()).toBe('0');
+});
+
+test('unasked, leads under rights that do not allow it, and is refused nothing', async (contest) => {
+  const { candidate, key, expect } = contest;
+  await plane.apply(...fencePolicy(key));
+  const a = await candidate('a', {
+    fence: undefined,
+    user: await createOperatorAccount(contest, { impersonates: false }),
+  });
+  await (await a.campaign()).term.client.create(ConfigMap, { metadata: key });
+  expect(a.seen.details().fence).toMatch(/^unfenced: .* may not impersonate serviceaccounts, /);
+  expect(a.proxy.requests.filter(({ status }) => status === 403)).toEqual([]);
 });
 
 test('covers subresources and kinds without a namespace', async ({ candidate, write, key, expect }) => {
@@ -149,11 +187,10 @@ test('leads degraded until the policy is installed', async ({ candidate, key, ex
 });
 
 test('frees the Lease when it is aborted while it waits for the fence', async ({ candidate, holder, expect }) => {
-  const a = await candidate('a', { fence: true });
-  const probe = a.proxy.holdRequest({ path: 'dryRun' });
+  const a = await candidate('a', { fence: true, manual: true });
   const stop = new AbortController();
   const won = a.campaign(stop.signal);
-  await probe.hit;
+  await expect.poll(holder).toBe('a');
   stop.abort(new Error('enough'));
   await expect(won).rejects.toThrow('enough');
   expect(await holder()).toBe('');
@@ -163,7 +200,6 @@ test('does not take the Lease if it may not impersonate itself', async (contest)
   const { candidate, holder, expect } = contest;
   const a = await candidate('a', { fence: true, user: await createOperatorAccount(contest, { impersonates: false }) });
   a.campaign();
-  await expect.poll(() => a.seen.error?.cause).toBeInstanceOf(ForbiddenError);
-  expect(a.seen.error.message).toMatch(/^cannot campaign: .*impersonate/);
+  await expect.poll(() => a.seen.error?.message).toMatch(/^cannot campaign: .*impersonate/);
   expect(await holder()).toBeUndefined();
 });

@@ -12,6 +12,8 @@ export interface ComponentDetails {
   /** Work in progress, longest first. */
   readonly active?: readonly { readonly key: string; readonly runningMs: number; readonly overdue: boolean }[];
   readonly failing?: readonly { readonly key: string; readonly attempts: number; readonly message: string }[];
+  /** Of a leader's elector: `enforced`, `not enforced`, or `unfenced: <why>`. */
+  readonly fence?: string;
 }
 
 export interface ComponentDeclaration {
