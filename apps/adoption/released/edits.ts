@@ -8,4 +8,10 @@ export const EDITS: readonly Edit[] = [
     from: 'client.delete(Deployment, metadata,',
     to: 'client.delete(Deployment, web.metadata,',
   },
+  ...['size', 'replicas'].map((field) => ({
+    step: 'Give `spec` a default',
+    file: 'docs/webhooks.md',
+    from: `({ spec: { ${field}, ...rest } })`,
+    to: `({ spec: { ${field}, ...rest } = {} })`,
+  })),
 ];

@@ -63,8 +63,8 @@ it.concurrent(
     onTestFinished(() => manager.stop());
     const pools = manager.cache.informer(V2);
     manager.webhooks.convert(V2, V1, {
-      toHub: ({ spec }) => ({ spec: { replicas: spec.size } }),
-      fromHub: ({ spec }) => ({ spec: { size: spec.replicas } }),
+      toHub: ({ spec: { size, ...rest } = {} }) => ({ spec: { ...rest, replicas: size } }),
+      fromHub: ({ spec: { replicas, ...rest } = {} }) => ({ spec: { ...rest, size: replicas } }),
     });
 
     const { objects } = generateManifests(manager.declarations(), { image: 'pools', crds: [V1, V2] });
@@ -72,12 +72,11 @@ it.concurrent(
     const { webhook } = crd.spec.conversion;
     const { name, path } = webhook.clientConfig.service;
     const service = objects.find(({ kind, metadata }) => kind === 'Service' && metadata.name === name);
-    let routedUnready = 0;
+    expect(service.spec).not.toHaveProperty('publishNotReadyAddresses');
     const router = createServer(async (socket) => {
       socket.on('error', () => {});
       const ready = (await readyz(probes).catch(() => 0)) === 200;
-      if (!ready && !service.spec.publishNotReadyAddresses) return socket.destroy();
-      if (!ready) routedUnready++;
+      if (!ready) return socket.destroy();
       pipeline(socket, connect(port, host), socket, () => {});
     }).listen(0, host);
     onTestFinished(() => void router.close());
@@ -90,10 +89,40 @@ it.concurrent(
     webhook.clientConfig = { url: `https://${host}:${router.address().port}${path}` };
     await plane.request('PATCH', `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/${crd.metadata.name}`, crd);
 
+    await expect.poll(() => manager.client.list(V2).catch(({ message }) => message)).toContain('conversion webhook');
+
+    let listedFirst;
+    manager.hooks.on('beforeCacheSync', 'migrate', async ({ client }) => void (listedFirst = await client.list(V2)));
     await manager.start();
+    expect(listedFirst.items).toHaveLength(1);
     expect(pools.list()).toMatchObject([{ apiVersion: 'example.com/v2', spec: { replicas: 3 } }]);
-    expect(routedUnready).toBeGreaterThan(0);
     expect(await readyz(probes)).toBe(200);
+
+    // Each apply has the other's fields converted on their own, without a spec.
+    const metadata = { namespace: 'default', name: 'applied' };
+    await manager.client.apply(
+      V1,
+      { metadata: { ...metadata, labels: { a: 'b' } }, spec: { size: 1 } },
+      { fieldManager: 'one' },
+    );
+    await manager.client.apply(V2, { metadata, spec: { replicas: 2 } }, { fieldManager: 'two', force: true });
+    expect((await manager.client.get(V1, metadata)).spec).toEqual({ size: 2 });
+
+    // In a rollout another replica converts, so a new one is not ready before it has synced.
+    const next = createManager({
+      name: 'pools',
+      kubeconfig: plane.kubeconfig,
+      logger,
+      shutdownDelayMs: 0,
+      webhooks: { host, port: 0 },
+    });
+    onTestFinished(() => next.stop());
+    next.cache.informer(V2);
+    next.webhooks.convert(V2, V1, { toHub: () => ({}), fromHub: () => ({}) });
+    let early;
+    next.hooks.on('afterCacheSync', 'look', async () => void (early = await next.status.probe('readyz')));
+    await next.start();
+    expect(early).toMatchObject([{ name: 'lifecycle', ok: false }]);
   },
 );
 

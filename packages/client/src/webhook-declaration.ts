@@ -11,5 +11,7 @@ export type WebhookDeclaration =
       readonly failurePolicy: 'Fail' | 'Ignore';
       readonly sideEffects: 'None' | 'NoneOnDryRun';
       readonly timeoutSeconds: number;
+      /** Whether it must see the namespaces that a webhook on its kind would otherwise skip. */
+      readonly systemNamespaces?: boolean;
     }
   | { readonly type: 'conversion'; readonly path: string; readonly versions: readonly Resource[] };

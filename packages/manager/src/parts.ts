@@ -35,6 +35,7 @@ export function createParts(options: ManagerOptions, access: () => readonly Acce
     electsByDefault: leaderElection && byDefault,
     /** What it contends for once deployed. Manifests are generated outside a pod, where it may not elect. */
     lease: options.leaderElection === false ? undefined : { name: leaseName, namespace, fence, byDefault },
+    access,
     stopsOnLoss: onLoss === 'stop',
     shutdownGraceMs,
     shutdownDelayMs,

@@ -24,6 +24,12 @@ export function createSequence(parts: Parts, started: () => Promise<void>): Pick
       await step(scope, 'kubeconfig', client.defaultNamespace(scope).catch(onlyConfigErrors));
       const hasWebhooks = webhooks.routes().length > 0;
       if (hasWebhooks) await step(scope, 'webhooks', webhooks.start(scope));
+      const wait = { client, access: [...cache.access(), ...parts.access()], signal: scope.signal };
+      await step(
+        scope,
+        'webhooks',
+        webhooks.awaitConversion({ ...wait, onUnreachable: parts.status.readyWhileStarting }),
+      );
 
       await hooks.run('beforeCacheSync', context, scope);
       await cache.start(scope);

@@ -159,7 +159,12 @@ it('follows a Lease in another namespace with the fence and the webhook exemptio
   expect(one(manifests, 'ValidatingAdmissionPolicyBinding').spec.paramRef.namespace).toBe('locks');
   expect(one(manifests, 'ClusterRole').rules.flatMap((rule) => rule.resourceNames ?? [])).toEqual(['locks/desk']);
   const [{ namespaceSelector }] = one(manifests, 'ValidatingWebhookConfiguration').webhooks;
-  expect(namespaceSelector.matchExpressions[0].values).toEqual(['desk-system', 'locks']);
+  expect(namespaceSelector.matchExpressions[0].values).toEqual([
+    'kube-system',
+    'kube-node-lease',
+    'desk-system',
+    'locks',
+  ]);
   expect(all(manifests, 'Service').map(named)).toEqual(['Service desk-system/desk-webhook']);
 });
 
@@ -167,9 +172,9 @@ it('exempts no namespace from a webhook on a custom kind', () => {
   expect(one(generate(), 'ValidatingWebhookConfiguration').webhooks[0]).not.toHaveProperty('namespaceSelector');
 });
 
-it('routes conversion, and only conversion, to pods that are not ready', () => {
+it('routes conversion to its own Service, and nothing to pods that are not ready', () => {
   const manifests = generate();
-  expect(all(manifests, 'Service').map(({ spec }) => spec.publishNotReadyAddresses)).toEqual([undefined, true]);
+  expect(all(manifests, 'Service').map(({ spec }) => spec.publishNotReadyAddresses)).toEqual([undefined, undefined]);
   expect(one(manifests, 'CustomResourceDefinition').spec.conversion.webhook.clientConfig).toEqual({
     service: { name: 'desk-conversion', namespace: 'desk-system', path: '/convert', port: 443 },
   });

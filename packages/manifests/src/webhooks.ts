@@ -1,9 +1,8 @@
-import type { Resource, WebhookDeclaration } from '@keelson/client';
+import type { Resource } from '@keelson/client';
 import { resourceName } from '@keelson/client/internal';
 import { labelsOf, type Manifest } from './manifest.js';
 import type { Operator } from './options.js';
-
-type AdmissionRoute = Exclude<WebhookDeclaration, { type: 'conversion' }>;
+import { skippedNamespaces, skippedRequests, type AdmissionRoute } from './webhook-exemptions.js';
 
 const SERVICE_PORT = 443;
 const CONFIGURATION_KINDS = { mutating: 'MutatingWebhookConfiguration', validating: 'ValidatingWebhookConfiguration' };
@@ -13,16 +12,15 @@ const conversionsOf = (operator: Operator) => routesOf(operator).filter((route) 
 
 export function webhookServices(operator: Operator): Manifest[] {
   const { name, namespace } = operator;
-  const service = (suffix: string, spec?: object): Manifest => ({
+  const service = (suffix: string): Manifest => ({
     apiVersion: 'v1',
     kind: 'Service',
     metadata: { name: `${name}-${suffix}`, namespace, labels: labelsOf(name) },
-    spec: { selector: labelsOf(name), ports: [{ name: 'https', port: SERVICE_PORT, targetPort: 'webhook' }], ...spec },
+    spec: { selector: labelsOf(name), ports: [{ name: 'https', port: SERVICE_PORT, targetPort: 'webhook' }] },
   });
   return [
     ...(routesOf(operator).length > 0 ? [service('webhook')] : []),
-    // A pod is ready once it has listed, and listing may need conversion: routing to ready pods only would deadlock.
-    ...(conversionsOf(operator).length > 0 ? [service('conversion', { publishNotReadyAddresses: true })] : []),
+    ...(conversionsOf(operator).length > 0 ? [service('conversion')] : []),
   ];
 }
 
@@ -48,22 +46,12 @@ function admissionWebhook(route: AdmissionRoute, operator: Operator): object {
     admissionReviewVersions: ['v1'],
     clientConfig: clientConfig(operator, 'webhook', route.path),
     rules: [{ apiGroups: [group], apiVersions: [version], resources: [plural], operations, scope }],
-    namespaceSelector: isBuiltIn(resource, operator) ? exemption(resource, operator) : undefined,
+    namespaceSelector: skippedNamespaces(route, operator),
+    matchConditions: skippedRequests(route, operator),
     failurePolicy,
     sideEffects,
     timeoutSeconds,
   };
-}
-
-function isBuiltIn({ group }: Resource, { crds = [] }: Operator): boolean {
-  return (!group.includes('.') || group.endsWith('.k8s.io')) && !crds.some((crd) => crd.group === group);
-}
-
-/** While the operator is down, its webhook would refuse the very pods, Secret or Lease that bring it back. */
-function exemption(resource: Resource, { namespace, leaderElection }: Operator): object {
-  const lease = resourceName(resource) === 'leases.coordination.k8s.io' ? leaderElection?.namespace : undefined;
-  const values = [...new Set([namespace, lease ?? namespace])];
-  return { matchExpressions: [{ key: 'kubernetes.io/metadata.name', operator: 'NotIn', values }] };
 }
 
 /** Points each CRD that has a conversion route at it. */

@@ -25,6 +25,8 @@ export interface Status {
   subscribe(listener: (snapshot: StatusSnapshot) => unknown): () => void;
   /** Adds a check that runs on each request to that probe. Returns the undo. */
   addCheck(probe: Probe, name: string, check: Check, options?: CheckOptions): () => void;
+  /** Makes `/readyz` pass for the rest of the start, for a process that cannot finish starting until it gets traffic. */
+  readyWhileStarting(): void;
   /** What the probe would answer now, sorted by name. It passes when every result is `ok`. */
   probe(probe: Probe, options?: ProbeOptions): Promise<CheckResult[]>;
 }
@@ -39,6 +41,8 @@ export function createStatus(options: StatusOptions): Status {
   const subscribers = createSubscribers(snapshot, complainTo(options.telemetry));
   const ledger = createLedger(options.name, options.identity ?? hostname(), subscribers.notify);
   const checks = createChecks(resolveTelemetry(options.telemetry).clock, subscribers.notify);
+
+  let needsTraffic = false;
 
   function snapshot(): StatusSnapshot {
     return { ...ledger.read({ details: true }), checks: checks.latest() };
@@ -55,6 +59,8 @@ export function createStatus(options: StatusOptions): Status {
     const { only, exclude = [], details = true, signal } = probeOptions;
     const explain = details ? causeText : reasonText;
     signal?.throwIfAborted();
+    const isEarly = needsTraffic && ledger.read({ details: false }).state === 'starting';
+    if (isEarly && probe === 'readyz' && only === undefined) return [{ name: 'lifecycle', ok: true }];
     const isChosen = (name: string) => (only === undefined || name === only) && !exclude.includes(name);
     const custom = await checks.run(probe, isChosen, explain, signal);
     // Read last, so that a stop which began during a slow check is not answered with "ready".
@@ -62,7 +68,14 @@ export function createStatus(options: StatusOptions): Status {
     return [...builtIn.filter(({ name }) => isChosen(name)), ...custom].sort(byName);
   }
 
-  return { reporter: ledger.reporter, snapshot, subscribe: subscribers.add, addCheck: checks.add, probe };
+  return {
+    reporter: ledger.reporter,
+    snapshot,
+    subscribe: subscribers.add,
+    addCheck: checks.add,
+    readyWhileStarting: () => void (needsTraffic = true),
+    probe,
+  };
 }
 
 /** Not `localeCompare`: the order must not depend on the locale. */

@@ -5,7 +5,7 @@ import type { AdmissionContext, Operation } from './admission-request.js';
 import { Denial } from './denial.js';
 import type { Gate } from './gate.js';
 import { patchFields } from './patch.js';
-import { HttpError, isRecord, parseReview, type Call, type Review } from './review.js';
+import { brief, HttpError, isRecord, parseReview, type Call, type Review } from './review.js';
 
 export type AdmissionDeclaration = Exclude<WebhookDeclaration, { type: 'conversion' }>;
 
@@ -25,7 +25,12 @@ export async function answerAdmission(route: AdmissionRoute, gate: Gate, call: C
   const review = parseReview(call.body, 'admission.k8s.io/v1', 'AdmissionReview');
   const request = readRequest(review);
   const { uid, operation, namespace, name } = request;
-  const log = call.log.child({ requestId: uid, operation, namespace, object: name });
+  const log = call.log.child({
+    requestId: uid,
+    operation: brief(operation),
+    namespace: brief(namespace),
+    object: brief(name),
+  });
   const warnings: string[] = [];
   const refuse = (code: number, message: string) =>
     review.reply({ allowed: false, status: { code, message }, warnings });
@@ -67,6 +72,13 @@ export async function answerAdmission(route: AdmissionRoute, gate: Gate, call: C
     }
     return fail(500, `the handler failed: ${error.message}`, error);
   }
+}
+
+/** Denies a review that is too costly to parse, if it begins as the API server's do, with its uid. */
+export function denyUnread(body: Buffer, code: number, message: string): string | undefined {
+  const [, uid] = /"request":\{"uid":"([\w-]+)"/.exec(body.toString('latin1', 0, 256)) ?? [];
+  const response = { uid, allowed: false, status: { code, message } };
+  return uid && JSON.stringify({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response });
 }
 
 function readRequest({ request }: Review) {

@@ -11,7 +11,7 @@ export class BodyReader {
   #heldBytes = 0;
 
   /** The body counts as held until `signal` aborts. What follows a refusal is discarded as it arrives. */
-  read(request: IncomingMessage, signal: AbortSignal): Promise<string> {
+  read(request: IncomingMessage, signal: AbortSignal): Promise<Buffer> {
     return new Promise((resolve, reject) => {
       const chunks: Buffer[] = [];
       let bytes = 0;
@@ -30,7 +30,7 @@ export class BodyReader {
       if (Number(request.headers['content-length']) > MAX_BODY_BYTES) {
         return refuse(413, 'the body is larger than 7 MiB');
       }
-      request.on('data', keep).once('end', () => resolve(Buffer.concat(chunks.splice(0)).toString()));
+      request.on('data', keep).once('end', () => resolve(Buffer.concat(chunks.splice(0))));
       onAbort(signal, () => {
         this.#heldBytes -= bytes;
         if (!request.readableEnded) refuse(408, 'the body did not arrive in time');

@@ -1,7 +1,7 @@
 import type { KubeObject, ObjectMeta, Resource } from '@keelson/client';
 import { abortable, type Logger } from '@keelson/lifecycle';
 import { toError } from '@keelson/lifecycle/internal';
-import { HttpError, isRecord, parseReview, type Call } from './review.js';
+import { brief, HttpError, isRecord, parseReview, type Call } from './review.js';
 
 /** Conversion runs before any cache has synced, and inside the lists that fill them. It must depend on none. */
 export interface ConversionContext {
@@ -9,16 +9,23 @@ export interface ConversionContext {
   readonly log: Logger;
 }
 
+/** A server-side apply has the fields of one manager converted at a time, so any field may be missing. */
+type Fragment<T> = T extends object
+  ? T extends readonly (infer Item)[]
+    ? Fragment<Item>[]
+    : { [Key in keyof T]?: Fragment<T[Key]> }
+  : T;
+
 /**
  * The top-level fields of the other version. One that is left out is carried over, and `undefined` drops it. Of the
  * metadata, only labels and annotations can change.
  */
-export type Converted<T extends KubeObject> = Omit<T, keyof KubeObject> & {
+export type Converted<T extends KubeObject> = Fragment<Omit<T, keyof KubeObject>> & {
   metadata?: Pick<ObjectMeta, 'labels' | 'annotations'>;
 };
 
-type Step<From, To extends KubeObject> = (
-  object: From,
+type Step<From extends KubeObject, To extends KubeObject> = (
+  object: KubeObject & Fragment<Omit<From, keyof KubeObject>>,
   context: ConversionContext,
 ) => Converted<To> | Promise<Converted<To>>;
 
@@ -49,8 +56,8 @@ export async function answerConversion(route: ConversionRoute, { body, signal, l
   } catch (thrown) {
     const err = toError(thrown);
     const { namespace, name } = objects[convertedObjects.length]?.metadata ?? {};
-    const subject = [route.hub.kind, [namespace, name].filter(Boolean).join('/')].join(' ').trim();
-    const message = `cannot convert ${subject} to ${desiredAPIVersion}: ${err.message}`;
+    const subject = [route.hub.kind, [namespace, name].map(brief).filter(Boolean).join('/')].join(' ').trim();
+    const message = `cannot convert ${subject} to ${brief(desiredAPIVersion)}: ${err.message}`;
     context.log.error({ err }, message);
     return review.reply({ result: { status: 'Failure', message } });
   }
@@ -64,7 +71,7 @@ async function convert(
 ): Promise<KubeObject> {
   const spoke = (apiVersion: string) => {
     const found = spokes.get(apiVersion);
-    if (!found) throw new Error(`no conversion is declared for ${apiVersion}`);
+    if (!found) throw new Error(`no conversion is declared for ${brief(apiVersion)}`);
     return found;
   };
   const take = async (step: Step<KubeObject, KubeObject>, from: KubeObject, apiVersion: string) => {
@@ -76,7 +83,7 @@ async function convert(
     return { ...from, ...result, apiVersion, kind, metadata: { ...metadata, labels, annotations } };
   };
 
-  if (object.kind !== hub.kind) throw new Error(`it is a ${object.kind}`);
+  if (object.kind !== hub.kind) throw new Error(`it is a ${brief(object.kind)}`);
   if (object.apiVersion === desired) return object;
   const central =
     object.apiVersion === hub.apiVersion ? object : await take(spoke(object.apiVersion).toHub, object, hub.apiVersion);

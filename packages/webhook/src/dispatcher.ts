@@ -1,8 +1,9 @@
 import type { IncomingMessage } from 'node:http';
 import { linkSignals, type Telemetry } from '@keelson/lifecycle';
 import { abortError } from '@keelson/lifecycle/internal';
-import { answerAdmission } from './admission.js';
+import { answerAdmission, denyUnread } from './admission.js';
 import { BodyReader } from './body.js';
+import { Budget } from './budget.js';
 import { answerConversion } from './conversion.js';
 import type { Gate } from './gate.js';
 import type { Reply } from './listener.js';
@@ -23,6 +24,7 @@ export interface Dispatcher {
 /** Takes each HTTP request to its route, under a deadline, and counts it. */
 export function createDispatcher(routes: Routes, gate: Gate, telemetry: Telemetry): Dispatcher {
   const bodies = new BodyReader();
+  const budget = new Budget();
   const endpoints = new Map(
     [...routes.byPath].map(([path, route]) => [
       path,
@@ -43,13 +45,19 @@ export function createDispatcher(routes: Routes, gate: Gate, telemetry: Telemetr
       abort(new DOMException(`the timeout of ${timeoutMs / 1000} s was about to pass`, 'TimeoutError')),
     );
     let reply: Reply;
+    let unread: Buffer | undefined;
     try {
       if (request.method !== 'POST') throw new HttpError(405, 'a review is sent with POST');
-      const call = { body: await bodies.read(request, signal), timeoutMs, signal, log };
+      unread = await bodies.read(request, signal);
+      await budget.enter(unread, signal);
+      const call = { body: unread.toString(), timeoutMs, signal, log };
+      unread = undefined;
       const body = await ('hub' in route ? answerConversion(route, call) : answerAdmission(route, gate, call));
       reply = { status: 200, body };
     } catch (err) {
       reply = err instanceof HttpError ? { status: err.status, body: err.message } : { status: 500, body: 'failed' };
+      const denial = unread && !('hub' in route) && denyUnread(unread, reply.status, reply.body);
+      if (denial) reply = { status: 200, body: denial };
       if (err instanceof HttpError) log.warn({ code: err.status }, `refused a request: ${err.message}`);
       else log.error({ err }, 'could not answer a request');
     }

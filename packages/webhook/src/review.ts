@@ -31,6 +31,11 @@ export interface Call {
   readonly log: Logger;
 }
 
+const MAX_NAME_LENGTH = 253;
+
+/** For a name from a review, which nothing has checked yet, in a log line or a message. */
+export const brief = (name: unknown) => (typeof name === 'string' ? name.slice(0, MAX_NAME_LENGTH) : undefined);
+
 export function parseReview(body: string, apiVersion: string, kind: string): Review {
   let json: ExactJson;
   try {
@@ -48,6 +53,8 @@ export function parseReview(body: string, apiVersion: string, kind: string): Rev
     throw new HttpError(400, `the ${kind} has no request.uid`);
   }
   const { uid } = request;
+  if (uid.length > MAX_NAME_LENGTH)
+    throw new HttpError(400, `request.uid is longer than ${MAX_NAME_LENGTH} characters`);
   return {
     request: { ...request, uid },
     stringify,

@@ -32,6 +32,7 @@ export class Routes {
         (list) => Array.isArray(list) && list.length > 0 && list.every((item) => possible.includes(item as string)),
       ),
       cacheFree: option.boolean,
+      systemNamespaces: option.boolean,
       failurePolicy: option.oneOf('Fail', 'Ignore'),
       timeoutSeconds: option.rule(
         'a whole number from 1 to 30',
@@ -49,6 +50,7 @@ export class Routes {
       sideEffects = 'None',
       timeoutSeconds = 10,
       cacheFree = false,
+      systemNamespaces,
     } = options;
     const operations = [...new Set<Operation>(options.operations ?? ['CREATE', 'UPDATE'])];
 
@@ -57,7 +59,17 @@ export class Routes {
     if (this.declarations().some((other) => other.type === type && other.name === name)) {
       throw new Error(`${verb}: the name ${name} is taken: ${mend}`);
     }
-    const declaration = { type, name, path, resource, operations, failurePolicy, sideEffects, timeoutSeconds };
+    const declaration = {
+      type,
+      name,
+      path,
+      resource,
+      operations,
+      failurePolicy,
+      sideEffects,
+      timeoutSeconds,
+      systemNamespaces,
+    };
     this.byPath.set(path, { declaration, cacheFree, handler });
   }
 

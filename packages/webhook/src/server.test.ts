@@ -38,6 +38,33 @@ describe('a request that is no good', () => {
     expect([metric(`latency_seconds{${PATH}}`), metric(IN_FLIGHT)]).toEqual([2, 0]);
   });
 
+  it.each([
+    ['is nested 5,000 deep', `${'['.repeat(5_000)}${']'.repeat(5_000)}`, 'nested more than 500 deep'],
+    ['holds 2.3 million values', `[${'{},'.repeat(2_300_000)}{}]`, 'too many values'],
+  ])('is denied unparsed, with the limit named, when it %s', async (_, data, limit) => {
+    const handler = vi.fn();
+    const { post } = await serve(handler);
+    const { response } = await post(PATH, admissionReview(ConfigMap, { data: 'DATA' }).replace('"DATA"', data));
+    expect(response).toEqual({
+      uid: 'u-1',
+      allowed: false,
+      status: { code: 413, message: expect.stringContaining(limit) },
+    });
+    expect(handler).not.toHaveBeenCalled();
+  });
+
+  it('puts no more of a huge uid or name in the log than a real one has', async () => {
+    const { post, logged } = await serve(() => Promise.reject(new Error('broken')));
+    const huge = 'x'.repeat(6 << 20);
+    expect(await post(PATH, admissionReview(ConfigMap, {}, { uid: huge }))).toMatchObject({
+      status: 400,
+      body: 'request.uid is longer than 253 characters',
+    });
+    await post(PATH, admissionReview(ConfigMap, {}, { name: huge }));
+    expect(logged()).toContain('broken');
+    expect(logged().length).toBeLessThan(5_000);
+  });
+
   it('gets 404 for an unknown path and 405 for another method', async () => {
     const { post } = await serve();
     expect((await post('/nowhere', review)).status).toBe(404);

@@ -3,6 +3,7 @@ import { linkSignals, type ComponentReporter, type Scope } from '@keelson/lifecy
 import { abortError, resolveTelemetry, toError, trackComponent } from '@keelson/lifecycle/internal';
 import { createFileSource } from './certificates/files.js';
 import { createSelfManagedSource } from './certificates/self-managed.js';
+import { awaitConversion, type ConversionWait } from './conversion-reach.js';
 import type { Conversion } from './conversion.js';
 import { createDispatcher, type Dispatcher } from './dispatcher.js';
 import { Gate } from './gate.js';
@@ -22,6 +23,8 @@ export interface WebhookServer extends Webhooks, AsyncDisposable {
    * gate. `signal` aborts only the start: the server then serves until `stop()`. `overrun` cuts that stop's drain short.
    */
   start(scope?: Partial<Pick<Scope, 'signal' | 'overrun'>>): Promise<void>;
+  /** For the start of a replica whose own lists may need its conversion. */
+  awaitConversion(wait: ConversionWait): Promise<void>;
   /** Opens the gate. */
   open(): void;
   /** Gives requests in flight up to 10 s, then closes every connection and timer. Safe in any phase, and twice. */
@@ -130,6 +133,7 @@ export function createWebhookServer(options: WebhookServerOptions): WebhookServe
       const link = linkSignals(scope.signal, stopping.signal);
       await (started = start(link.signal).finally(link.unlink));
     },
+    awaitConversion: (wait) => awaitConversion(routes.declarations(), wait, telemetry),
     open() {
       gate.open();
       report();

@@ -26,7 +26,10 @@ webhooks.mutate(V1, ({ object }) => {
 webhooks.mutate(V1, () => {}, { operations: ['DELETE'] });
 
 webhooks.convert(V2, V1, {
-  toHub: ({ spec }) => ({ spec: { replicas: spec.size } }),
+  toHub({ spec }) {
+    expectTypeOf(spec).toEqualTypeOf<{ size?: number } | undefined>();
+    return { spec: spec && { replicas: spec.size } };
+  },
   // @ts-expect-error That is the hub's spec.
   fromHub: ({ spec }) => ({ spec }),
 });

@@ -13,6 +13,11 @@ export interface AdmissionOptions<Op extends Operation = Operation> {
   readonly timeoutSeconds?: number;
   /** `'NoneOnDryRun'` promises that the handler acts only when `dryRun` is false. @defaultValue 'None' */
   readonly sideEffects?: 'None' | 'NoneOnDryRun';
+  /**
+   * Whether it also sees `kube-system`, `kube-node-lease` and the operator's namespace, for a kind that a pod's start or a
+   * node needs. While the operator is down, it can then stop the cluster from healing. @defaultValue false
+   */
+  readonly systemNamespaces?: boolean;
   /** Its name in the configuration, which denials quote. @defaultValue `<plural>.<version>.<group, or core>` */
   readonly name?: string;
   /** @defaultValue `/validate-<group with dashes>-<version>-<kind>`, or `/mutate-…` */

@@ -239,6 +239,19 @@ describe.concurrent('self-managed certificates', () => {
     await expect.poll(async () => (await plane.request('GET', operator.secret)).data).toEqual(data);
   });
 
+  it("never replace the bundle for another namespace's Service", async (context) => {
+    const { expect } = context;
+    const operator = await createOperator(plane, context, (server, { V1 }) => server.validate(V1, probed));
+    const laptop = await operator.replica();
+    const [, configuration] = operator.manifests(laptop.server);
+    const deployed = { service: { namespace: 'deployed', name: 'webhook', port: 443 }, caBundle: btoa('theirs') };
+    configuration.webhooks[0].clientConfig = deployed;
+    await plane.apply(configuration);
+    await laptop.server.start();
+    expect(laptop.logged()).toContain('it calls a Service in');
+    expect((await plane.request('GET', operator.validating)).webhooks[0].clientConfig).toEqual(deployed);
+  });
+
   it('wait out an outage at start, and do not hold up a stop during one', async (context) => {
     const { expect } = context;
     const operator = await createOperator(plane, context, validating);

@@ -12,8 +12,8 @@ import { resourceName } from '@keelson/client/internal';
 export interface BundleHolder {
   readonly resource: Resource;
   readonly name: string;
-  /** Resolves with nothing when the object is missing, or calls no webhook. */
-  read(client: Client): Promise<HeldBundles | undefined>;
+  /** Resolves with nothing when the object is missing, or calls no webhook. Rejects if it calls another namespace. */
+  read(client: Client, namespace: string): Promise<HeldBundles | undefined>;
 }
 
 export interface HeldBundles {
@@ -35,9 +35,10 @@ function configuration(resource: Resource<ValidatingWebhookConfiguration>, name:
   return {
     resource,
     name,
-    async read(client) {
+    async read(client, namespace) {
       const { metadata, webhooks } = (await client.find(resource, { name })) ?? {};
       if (!metadata || !webhooks?.length) return undefined;
+      for (const { clientConfig } of webhooks) checkServes(clientConfig, namespace);
       return {
         bundles: webhooks.map(({ clientConfig }) => clientConfig.caBundle),
         write(caBundle) {
@@ -57,10 +58,11 @@ function definition(name: string): BundleHolder {
   return {
     resource,
     name,
-    async read(client) {
+    async read(client, namespace) {
       const { metadata, spec } = (await client.find(resource, { name })) ?? {};
       const clientConfig = spec?.conversion?.webhook?.clientConfig;
       if (!metadata || !clientConfig) return undefined;
+      checkServes(clientConfig, namespace);
       return {
         bundles: [clientConfig.caBundle],
         write(caBundle) {
@@ -73,4 +75,11 @@ function definition(name: string): BundleHolder {
       };
     },
   };
+}
+
+/** A copy of the operator in another namespace has a CA of its own, and would break the one that is being called. */
+function checkServes({ service }: { readonly service?: { readonly namespace: string } }, namespace: string): void {
+  if (service && service.namespace !== namespace) {
+    throw new Error(`it calls a Service in "${service.namespace}", and this replica's CA is for "${namespace}"`);
+  }
 }

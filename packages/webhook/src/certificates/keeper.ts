@@ -10,6 +10,8 @@ import type { CertificateSink } from './source.js';
 
 export interface KeeperOptions {
   readonly name: string;
+  /** That of the Secret and the Services. */
+  readonly namespace: string;
   readonly hosts: readonly string[];
   readonly validityMs: number;
   /** How long every API server is given to notice a new bundle. */
@@ -33,9 +35,9 @@ export class Keeper {
 
   /** Rejects when the Secret is out of reach. Trouble with a holder goes to the sink. */
   async pass(client: Client): Promise<void> {
-    const { name, hosts, validityMs, propagationMs, store, holders, sink, telemetry } = this.#options;
+    const { name, namespace, hosts, validityMs, propagationMs, store, holders, sink, telemetry } = this.#options;
     // Read before the Secret and written conditionally, so that a slow replica cannot put back an older bundle.
-    const readings = await Promise.all(holders.map((holder) => holder.read(client).catch(toError)));
+    const readings = await Promise.all(holders.map((holder) => holder.read(client, namespace).catch(toError)));
     const allHold = (bundle: string) =>
       readings.every((held) => !held || (!(held instanceof Error) && holds(held, bundle)));
 

@@ -33,6 +33,7 @@ export function createSelfManagedSource(options: SelfManagedOptions): Certificat
     const namespace = options.namespace ?? (await client.defaultNamespace({ signal }));
     return new Keeper({
       name,
+      namespace,
       hosts: hostsToCover(options, namespace),
       validityMs,
       propagationMs: PROPAGATION_POLLS * pollIntervalMs,
