@@ -78,7 +78,7 @@ export function addClaimController(manager: Manager): void {
       const address = claim.status?.address ?? (await allocate(claim, context));
       if (!address) return;
       try {
-        await context.apply(ConfigMap, { data: { address } }, { adopt: false });
+        await context.apply(ConfigMap, { data: { address } });
         context.status.condition('Ready', true, 'Allocated');
       } catch (error) {
         if (!(error instanceof NotOwnedError)) throw error;

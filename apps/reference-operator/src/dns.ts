@@ -16,7 +16,7 @@ export function addDnsController(manager: Manager): void {
       const address = claim.status?.address;
       if (hostname && address && !claim.metadata.deletionTimestamp) {
         const endpoint = { dnsName: hostname, recordType: isIPv6(address) ? 'AAAA' : 'A', targets: [address] };
-        await apply(DNSEndpoint, { spec: { endpoints: [endpoint] } }, { adopt: false });
+        await apply(DNSEndpoint, { spec: { endpoints: [endpoint] } });
       } else if (endpoints.get(claim.metadata)) {
         await removeChild(client, DNSEndpoint, claim);
       }

@@ -8,6 +8,7 @@ import { inProject, launch } from './process.js';
 const POOLS = `/apis/${GROUP}/v1/ippools`;
 const CLAIMS = `/apis/${GROUP}/v1/namespaces/default/ipclaims`;
 const CONFIG_MAPS = '/api/v1/namespaces/default/configmaps';
+const EVENTS = '/apis/events.k8s.io/v1/namespaces/default/events';
 const team = 'network';
 
 /** Copies the image's files, with a required `team` added to both specs. Resolves with the command that runs them. */
@@ -95,6 +96,11 @@ it('gives no address twice when a required field is rolled out over claims and p
   await plane.request('DELETE', `${CLAIMS}/bare`);
   await plane.request('DELETE', `${POOLS}/bare`);
   await createClaim('third', { pool: 'office', team });
+  // The server takes no write at all to an object that lacks a required top-level field, so its owner has to mend it.
+  const notes = async () => (await plane.request('GET', EVENTS)).items.map(({ note }) => note).join('\n');
+  await expect.poll(notes).toMatch(/removing the finalizer failed: .*"bare".*spec: Required value/);
+  expect(await shown()).not.toHaveProperty('third');
+  await plane.request('PATCH', `${CLAIMS}/bare`, { spec: { pool: 'office', team } });
   const inTheEnd = { mended: held.mended, first: '10.0.0.3', second: held.deleted, third: held.bare };
   await expect.poll(shown).toEqual(inTheEnd);
   expect(await addresses()).toEqual(inTheEnd);

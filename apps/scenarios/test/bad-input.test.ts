@@ -22,7 +22,7 @@ it.each([
   [{ name: 'My Shop', leaderElection: true }, /name must be a lower-case DNS name, got 'My Shop'/],
   [{ leaderElect: true }, /unknown option "leaderElect" \(known: .*leaderElection/],
   [{ leaderElection: 'true' }, /leaderElection must be true, false or an object, got 'true'/],
-  [{ leaderElection: { name: 'lock' } }, /leaderElection: unknown option "name"/],
+  [{ leaderElection: { name: 'My Lock' } }, /leaderElection: name must be a lower-case DNS name/],
   [{ leaderElection: { leaseDuration: 15 } }, /unknown option "leaseDuration"/],
   [{ leaderElection: { leaseDurationMs: 5_000 } }, /leaseDurationMs \(5000\) must be longer than renewDeadlineMs/],
   [{ webhooks: { name: 'hooks' } }, /webhooks: unknown option "name"/],

@@ -9,13 +9,13 @@ const namesOf = (informer) =>
     .sort();
 
 /** A replica with an informer of ConfigMaps, which notes what checkpoint 4 finds there. */
-async function observer({ replica, namespace, expect }, identity, { informer: given, ...options } = {}) {
+async function observer({ replica, namespace, expect }, identity, { informer: given, looks = true, ...options } = {}) {
   const self = await replica(identity, options);
   const informer = self.manager.cache.informer(ConfigMap, { namespaces: [namespace], ...given });
   const found = [];
   const watched = new Set();
   informer.subscribe(({ type, object }) => watched[type === 'deleted' ? 'delete' : 'add'](object.metadata.name));
-  self.manager.hooks.on('afterLeaderCacheSync', 'look', () => void found.push(namesOf(informer)));
+  if (looks) self.manager.hooks.on('afterLeaderCacheSync', 'look', () => void found.push(namesOf(informer)));
   const isList = ({ method, path, watch }) =>
     method === 'GET' && path.includes('/configmaps') && (!watch || path.includes('sendInitialEvents'));
   return {
@@ -154,7 +154,7 @@ test('leaves no hint from a term that never caught up', async (scene) => {
 
 test('a controller that starts late waits for a catch-up that checkpoint 4 did not wait for', async (scene) => {
   const { replica, namespace, create, journal, expect } = scene;
-  const [a, b] = [await replica('a'), await observer(scene, 'b', { informer: { onFailure: 'retry' } })];
+  const [a, b] = [await replica('a'), await observer(scene, 'b', { informer: { onFailure: 'retry' }, looks: false })];
   await a.lead();
   await create(a.terms[0].client, 'seen');
   await b.follow('a');

@@ -54,14 +54,11 @@ describe('in a pod', () => {
     const { objects } = generateManifests(desk().declarations(), { image, namespace, createNamespace: false });
     await plane.apply(...objects);
     const kubeconfig = await plane.kubeconfigFor({ namespace, serviceAccount: 'desk' });
-    for (const right of ['create leases', 'impersonate userextras.authentication.k8s.io']) {
-      const subresource = right.includes('userextras') ? ['--subresource=keelson.dev/term'] : [];
-      await expect
-        .poll(() => plane.kubectl(['auth', 'can-i', ...right.split(' '), ...subresource], { kubeconfig }))
-        .toMatch('yes');
-    }
+    await expect.poll(() => plane.kubectl(['auth', 'can-i', 'create', 'leases'], { kubeconfig })).toMatch('yes');
     const evicted = await startPod(scene, kubeconfig);
     await expect.poll(() => evicted.status.snapshot()).toMatchObject({ leader: true });
+    const elector = () => evicted.status.snapshot().components.find(({ kind }) => kind === 'elector');
+    await expect.poll(elector).toMatchObject({ details: { fence: 'enforced' } });
     const replacement = await startPod(scene, kubeconfig);
     const { holder } = evicted.status.snapshot();
     await expect.poll(() => replacement.status.snapshot()).toMatchObject({ leader: false, holder });

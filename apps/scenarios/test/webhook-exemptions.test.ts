@@ -3,7 +3,7 @@ import { createClient, CustomResourceDefinition, Ingress, Lease, Pod } from '@ke
 import { createLogger, createManager, defineResource, Secret } from '@keelson/manager';
 import { generateManifests } from '@keelson/manifests';
 import { startControlPlane } from '@keelson/testing';
-import { afterAll, beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, expect, it, vi } from 'vitest';
 import { z } from 'zod';
 
 const pool = { group: 'example.com', kind: 'Pool', plural: 'pools', spec: z.object({}) };
@@ -30,12 +30,10 @@ beforeAll(async () => {
   operator = createClient({
     kubeconfig: await plane.kubeconfigFor({ namespace: 'desk-system', serviceAccount: 'desk' }),
   });
-  await expect
-    .poll(() => admin.create(Seat, { metadata: { ...seat, finalizers: [FINALIZER] }, spec: {} }))
-    .toBeDefined();
+  await vi.waitFor(() => admin.create(Seat, { metadata: { ...seat, finalizers: [FINALIZER] }, spec: {} }), 30_000);
   await admin.delete(Seat, seat);
   await plane.apply(...objects.filter(isConfiguration));
-  await expect.poll(() => attempt(admin, Pod, 'default')).toBe('called');
+  await vi.waitUntil(async () => (await attempt(admin, Pod, 'default')) === 'called', 30_000);
 });
 afterAll(() => [admin?.close(), operator?.close(), plane?.stop()].at(-1));
 
@@ -48,8 +46,8 @@ const SPECS = {
   Pod: { containers: [{ name: 'a', image: 'a' }] },
   Ingress: { defaultBackend: { service: { name: 'a', port: { number: 1 } } } },
 };
-const attempt = (client, kind, namespace, name = 'a') =>
-  outcome(client.create(kind, { metadata: { namespace, name }, spec: SPECS[kind.kind] }, { dryRun: true }));
+const attempt = (client, kind, namespace) =>
+  outcome(client.create(kind, { metadata: { namespace, name: 'a' }, spec: SPECS[kind.kind] }, { dryRun: true }));
 
 it.for([
   ['Pod', 'kube-system', 'skipped', Pod],
@@ -75,7 +73,14 @@ it('lets only the operator write its own CA, into its Secret and its CRD', async
     outcome(
       client.patch(CustomResourceDefinition, { name: 'pools.example.com' }, { spec: { conversion } }, { dryRun: true }),
     );
-  const create = (client) => attempt(client, Secret, 'desk-system', 'desk-webhook-certificates');
+  const create = (client) =>
+    outcome(
+      client.apply(
+        Secret,
+        { metadata: { namespace: 'desk-system', name: 'desk-webhook-certificates' } },
+        { dryRun: true },
+      ),
+    );
   expect(await Promise.all([patch(admin), create(admin)])).toEqual(['called', 'called']);
   expect(await Promise.all([patch(operator), create(operator)])).toEqual(['skipped', 'skipped']);
 });

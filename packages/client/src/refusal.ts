@@ -81,8 +81,9 @@ function mayQuoteSecret({ verb, resource }: Target, { code = 500, message = '' }
 /** For a Secret it is not enough to cut the known forms of quoting. */
 function withOnlyFields(status: Status): Status {
   const causes = status.details?.causes?.map(({ field, reason }) => ({ field, reason }));
-  const faults = causes?.map(({ field, reason }) => `, ${field}: ${reason}`).join('') ?? '';
-  const message = `HTTP ${status.code}${faults} (the server's words are left out, as they may quote the Secret)`;
+  const faults = causes?.map(({ field, reason }) => (field ? `, ${field}: ${reason}` : '')).join('') ?? '';
+  const [, call] = /^Internal error occurred: (failed calling webhook "[-.a-z0-9]+")/.exec(status.message ?? '') ?? [];
+  const message = `HTTP ${status.code}${call ? `, ${call}` : faults} (the server's words are left out, as they may quote the Secret)`;
   return { message, details: { ...status.details, causes } };
 }
 

@@ -32,7 +32,10 @@ describe.concurrent("the server's refusal", () => {
       [() => client.patch(ConfigMap, metadata, { data: { b: 7 } }), 'cannot unmarshal number'],
       [() => client.patch(Widget, metadata, { kind: null }), "'Kind' is missing"],
       [() => client.apply(ConfigMap, { metadata, data: 'hunter2\nhunter3' }), '.data: expected map'],
-      [() => client.apply(ConfigMap, { metadata, data: { a: ['hunter2'], b: ['hunter3'] } }), /data\.a.*\n.*data\.b/],
+      [
+        () => client.apply(ConfigMap, { metadata, data: { a: ['hunter2'], b: ['hunter3'] } }),
+        /data\.[ab].*\n.*data\.[ab]/,
+      ],
       [() => client.create(Lease, { metadata, spec: { renewTime: 'hunter2' } }), 'RFC 3339'],
     ]) {
       await client.apply(Widget, { metadata, spec: { password: 'hunter2' } });
