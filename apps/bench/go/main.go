@@ -38,11 +38,10 @@ func newManager(given job) ctrl.Manager {
 	// What rest.InClusterConfig builds, under another root. Protobuf for Pods is controller-runtime's own default.
 	account := filepath.Join(os.Getenv("BENCH_POD_ROOT"), "/var/run/secrets/kubernetes.io/serviceaccount")
 	config := &rest.Config{
-		Host:               "https://" + net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")),
-		BearerTokenFile:    filepath.Join(account, "token"),
-		TLSClientConfig:    rest.TLSClientConfig{CAFile: filepath.Join(account, "ca.crt")},
-		QPS:                -1,
-		DisableCompression: true, // Keelson asks for no gzip, so Go should not pay for it either.
+		Host:            "https://" + net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")),
+		BearerTokenFile: filepath.Join(account, "token"),
+		TLSClientConfig: rest.TLSClientConfig{CAFile: filepath.Join(account, "ca.crt")},
+		QPS:             -1,
 	}
 	scheme := runtime.NewScheme()
 	check(corev1.AddToScheme(scheme))

@@ -44,21 +44,27 @@ export class Standing {
     const fence = state.type === 'unfenced' ? `unfenced: ${state.why}` : state.type;
     if (fence !== this.#fence) this.#telemetry.log.info({ fence }, 'the state of the fence');
     this.#fence = fence;
+    if (this.#term) this.#showTerm(this.#term);
   }
 
   lead(term: Term): void {
-    const { log, status } = this.#telemetry;
-    const identity = this.#identity;
+    const { log } = this.#telemetry;
     this.#term = term;
-    this.#holder = identity;
+    this.#holder = this.#identity;
     this.#lastNumber = term.number;
     this.#terms.inc();
-    status.leadership({ identity, leader: true, holder: identity, term: term.number });
+    this.#showTerm(term);
     log.info({ term: term.number }, 'leading');
     onAbort(term.signal, () => {
       this.#term = undefined;
       this.follow('');
       log[term.reason === 'stopped' ? 'info' : 'warn']({ reason: term.reason }, (term.signal.reason as Error).message);
     });
+  }
+
+  #showTerm({ number }: Term): void {
+    const identity = this.#identity;
+    const fenced = this.#fence === undefined ? undefined : this.#fence === 'enforced';
+    this.#telemetry.status.leadership({ identity, leader: true, holder: identity, term: number, fenced });
   }
 }

@@ -23,7 +23,7 @@ export async function createContest(plane, { onTestFinished, expect }) {
     const seen = { state: 'pending', error: undefined, holder: undefined, warnings: [], details: undefined };
     const status = {
       component: ({ details }) => ({ set: ({ state, error }) => Object.assign(seen, { state, error, details }) }),
-      leadership: ({ holder }) => (seen.holder = holder),
+      leadership: ({ holder, fenced }) => Object.assign(seen, { holder, fenced }),
     };
     const log = { debug() {}, info() {}, error() {}, warn: (_fields, message) => seen.warnings.push(message) };
     const telemetry = { status, log, clock };

@@ -105,9 +105,11 @@ test('unasked, leads at once where it is not installed, says so, and uses it whe
     ];
   }
   expect(await carriedTerm()).toBeUndefined();
+  expect(a.seen.fenced).toBe(false);
   await plane.apply(...fencePolicy(key));
   await expect.poll(() => a.clock.advance(100).then(a.seen.details)).toEqual({ fence: 'enforced' });
   expect(await carriedTerm()).toBe('0');
+  expect(a.seen.fenced).toBe(true);
 });
 
 test('unasked, leads under rights that do not allow it, and is refused nothing', async (contest) => {

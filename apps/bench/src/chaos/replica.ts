@@ -127,13 +127,12 @@ export class Replica {
     return requests.slice(requests.findLastIndex(({ at }) => at < time) + 1);
   }
 
-  /** Whether its status says that it leads, and shows nothing wrong with that. */
+  /** Whether its status says that it leads behind the fence. */
   async showsFencedLeader(): Promise<boolean> {
     if (!this.#process) return false;
     const url = `http://127.0.0.1:${this.#process.port}/statusz`;
     const reply = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS) });
-    const { components } = (await reply.json()) as { components: { name: string; state: string }[] };
-    return components.some(({ name, state }) => name === 'leader-election' && state === 'running');
+    return ((await reply.json()) as { fenced?: boolean }).fenced === true;
   }
 
   #start(port: number): Process {
