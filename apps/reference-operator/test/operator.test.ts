@@ -115,7 +115,8 @@ describe.concurrent('as the generated service account', () => {
     ]);
     expect(operator.output.stderr).not.toContain('rights are missing');
     const events = async () => (await plane.request('GET', `/apis/events.k8s.io/v1/namespaces/${SYSTEM}/events`)).items;
-    await expect.poll(events).toMatchObject([{ reason: 'TookOver', regarding: { kind: 'Lease', name: OPERATOR } }]);
+    const own = async () => (await events()).filter(({ reportingController }) => reportingController === OPERATOR);
+    await expect.poll(own).toMatchObject([{ reason: 'TookOver', regarding: { kind: 'Lease', name: OPERATOR } }]);
   });
 
   it.for([

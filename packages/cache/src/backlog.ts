@@ -1,7 +1,8 @@
-import type { KubeObject } from '@keelson/client';
+import type { Frozen, KubeObject } from '@keelson/client';
 import type { InformerEvent } from './informer.js';
 
-type Event = InformerEvent<KubeObject>;
+/** `left` goes to a subscription's `onLeft`, and all others to its handler. */
+export type Event = InformerEvent<KubeObject> | { readonly type: 'left'; readonly object: Frozen<KubeObject> };
 
 /** Beyond this many events, an object that came and went unseen is left out altogether. */
 const EXACT_EVENTS = 10_000;

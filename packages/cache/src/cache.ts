@@ -1,5 +1,5 @@
 import type { Access, KubeObject, Resource } from '@keelson/client';
-import type { Scope, Verdict } from '@keelson/lifecycle';
+import type { Prerequisite, Scope, Verdict } from '@keelson/lifecycle';
 import type { Informer, InformerOptions } from './informer.js';
 
 export interface Informers {
@@ -24,6 +24,14 @@ export interface Inheritance {
   readonly hint?: unknown;
 }
 
+/** For state that must be built again when a namespace joins an informer which it has read as a whole. */
+export interface Staleness {
+  /** Aborts when the state is no longer in use. */
+  readonly signal: AbortSignal;
+  /** `need` is ready when the informer holds the new namespace. */
+  onOutdated(need: Prerequisite): void;
+}
+
 export interface Cache extends Informers, AsyncDisposable {
   /** Resolves when every `'fail'` informer has synced, and every other has synced or first failed. */
   start(scope?: Scope): Promise<void>;
@@ -36,7 +44,7 @@ export interface Cache extends Informers, AsyncDisposable {
    * Runs code that builds state from the cache, as a hook does. If it reads an informer that has not caught up in this term,
    * or from which a transform or an indexer has left an object out, the read throws and the result rejects.
    */
-  readStrictly<T>(build: () => T): Promise<Awaited<T>>;
+  readStrictly<T>(build: () => T, staleness?: Staleness): Promise<Awaited<T>>;
   /** Stops the leader's informers. Call it when no more is written; resolves with a hint, as JSON, for the next leader. */
   endTerm(signal?: AbortSignal): Promise<unknown>;
   stop(): Promise<void>;

@@ -1,33 +1,46 @@
-import type { KubeObject, Resource, Selection } from '@keelson/client';
-import { formatLabelSelector, resourceName, resourceOption } from '@keelson/client/internal';
+import type { KubeObject, Namespaces, Resource } from '@keelson/client';
+import {
+  formatLabelSelector,
+  isSelection,
+  namesOf,
+  namespacesOption,
+  resourceName,
+  resourceOption,
+} from '@keelson/client/internal';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
 import type { InformerOptions } from './informer.js';
-import type { IntakeOptions } from './intake.js';
+import type { TransformerOptions } from './transformer.js';
 import { fieldMatcher, labelMatcher } from './selectors.js';
 
 /** What an informer holds. Declarations with the same definition share one informer. */
-export interface Definition extends IntakeOptions {
-  readonly namespaces: readonly string[] | undefined;
-  /** One for each partition. */
-  readonly selections: readonly Selection[];
-  /** Names each partition's set of objects, in the same way in every process. They are stored in hand-over hints. */
-  readonly scopeKeys: readonly string[];
+export interface Definition extends TransformerOptions {
+  /** In one spelling. It is `'all'` for a cluster-scoped kind. */
+  readonly namespaces: Namespaces;
+  readonly labelSelector: string;
+  readonly fieldSelector: string;
   readonly metadataOnly: boolean;
+  readonly optional: boolean;
   matches(object: KubeObject): boolean | undefined;
 }
 
-export type DeclaredOptions = InformerOptions & Pick<IntakeOptions, 'transform'>;
+export interface DeclaredOptions extends InformerOptions, Pick<TransformerOptions, 'transform'> {
+  /** The runnable that needs the informer, and that fails if it cannot sync. @defaultValue the informer itself */
+  readonly usedBy?: string;
+  /** Field managers whose entries in `metadata.managedFields` are kept aside, for `managedFieldsOf`. */
+  readonly fieldManagers?: readonly string[];
+  /** While its kind is not served, it is empty and well. @defaultValue false */
+  readonly optional?: boolean;
+}
 
-const isNamespace = (value: unknown) => typeof value === 'string' && /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(value);
-
-export function define(resource: Resource, options: DeclaredOptions): Definition {
+export function define(
+  resource: Resource,
+  options: DeclaredOptions,
+  defaultNamespaces: Namespaces = 'all',
+): Definition {
   checkOptions('informer', { resource }, { resource: resourceOption });
   const owner = `informer of ${resourceName(resource)}`;
   checkOptions(owner, options, {
-    namespaces: option.rule(
-      'an array of one or more namespace names',
-      (value) => Array.isArray(value) && value.length > 0 && value.every(isNamespace),
-    ),
+    namespaces: namespacesOption,
     labelSelector: option.rule('a string or an object', (value) => typeof value === 'string' || !option.object(value)),
     fieldSelector: option.text,
     metadataOnly: option.boolean,
@@ -36,28 +49,24 @@ export function define(resource: Resource, options: DeclaredOptions): Definition
     runOn: option.oneOf('every-replica', 'leader'),
     onFailure: option.policy,
     critical: option.boolean,
-    signal: option.rule('an AbortSignal', (value) => value instanceof AbortSignal),
+    signal: option.signal,
     usedBy: option.text,
     fieldManagers: option.array,
+    optional: option.boolean,
   });
-  if (options.namespaces && resource.scope === 'Cluster') {
+  if ((options.namespaces ?? 'all') !== 'all' && resource.scope === 'Cluster') {
     throw new TypeError(`${owner}: namespaces cannot be given, as ${resource.kind} is cluster-scoped`);
   }
 
-  const { fieldSelector = '', metadataOnly = false, managedFields = false, transform } = options;
+  const { fieldSelector = '', metadataOnly = false, managedFields = false, optional = false, transform } = options;
   const labelSelector = formatLabelSelector(options.labelSelector);
-  const namespaces = options.namespaces && [...new Set(options.namespaces)].sort();
-  const selections = (namespaces ?? [undefined]).map((namespace) => {
-    return { namespace, labelSelector, fieldSelector, metadataOnly, managedFields };
-  });
   const [labelsMatch, fieldsMatch] = [labelMatcher(labelSelector), fieldMatcher(fieldSelector)];
   return {
     resource,
-    namespaces,
-    selections,
-    scopeKeys: selections.map(({ namespace }) =>
-      [resourceName(resource), namespace, labelSelector, fieldSelector].join('|'),
-    ),
+    namespaces: resource.scope === 'Cluster' ? 'all' : normalize(options.namespaces ?? defaultNamespaces),
+    labelSelector,
+    fieldSelector,
+    optional,
     metadataOnly,
     managedFields,
     transform,
@@ -66,10 +75,29 @@ export function define(resource: Resource, options: DeclaredOptions): Definition
   };
 }
 
+function normalize(namespaces: Namespaces): Namespaces {
+  if (!isSelection(namespaces))
+    return typeof namespaces === 'string' ? namespaces : [...new Set(namesOf(namespaces))].sort();
+  const labelSelector = formatLabelSelector(namespaces.labelSelector);
+  // Throws now for one that is not valid, before anything has been declared.
+  labelMatcher(labelSelector);
+  return { labelSelector };
+}
+
+/** Names one partition's set of objects, in the same way in every process. It is stored in hand-over hints. */
+export function scopeKeyOf(
+  { resource, labelSelector, fieldSelector }: Definition,
+  namespace: string | undefined,
+): string {
+  return [resourceName(resource), namespace, labelSelector, fieldSelector].join('|');
+}
+
 export function isSameDefinition(a: Definition, b: Definition): boolean {
   return (
     a.resource.version === b.resource.version &&
-    a.scopeKeys.join('\n') === b.scopeKeys.join('\n') &&
+    scopeKeyOf(a, undefined) === scopeKeyOf(b, undefined) &&
+    JSON.stringify(a.namespaces) === JSON.stringify(b.namespaces) &&
+    a.optional === b.optional &&
     a.metadataOnly === b.metadataOnly &&
     a.managedFields === b.managedFields &&
     a.transform === b.transform &&

@@ -1,5 +1,6 @@
 import type { Frozen, KubeObject } from '@keelson/client';
 import { formatKey } from '@keelson/client/internal';
+import { causesOf } from '@keelson/lifecycle/internal';
 
 /** `get` found an object whose spec does not fit the resource's schema, as after the schema was tightened. */
 export class InvalidObjectError extends Error {
@@ -20,3 +21,5 @@ export class InvalidObjectError extends Error {
 export class CacheBehindError extends Error {
   override readonly name = 'CacheBehindError';
 }
+
+export const isBehind = (error: unknown) => causesOf(error).some((cause) => cause instanceof CacheBehindError);

@@ -9,5 +9,6 @@ export type {
   InformerHandler,
   InformerOptions,
   InformerScope,
+  SubscribeOptions,
   Subscription,
 } from './informer.js';

@@ -1,10 +1,11 @@
 import type { Frozen, KubeObject, LabelSelector, ManagedFieldsEntry, ObjectKey } from '@keelson/client';
-import { formatKey, scopedKey, withoutSecrets } from '@keelson/client/internal';
+import { formatKey, namesOf, scopedKey, withoutSecrets } from '@keelson/client/internal';
 import type { Setback } from '@keelson/lifecycle';
-import { checkOptions, option } from '@keelson/lifecycle/internal';
+import { checkOptions, option, Stage } from '@keelson/lifecycle/internal';
 import { CacheBehindError, InvalidObjectError } from './errors.js';
-import type { Index, Indexer, Informer, InformerHandler, Subscription } from './informer.js';
+import type { Index, Indexer, Informer, InformerHandler, SubscribeOptions, Subscription } from './informer.js';
 import { isShown } from './omitted.js';
+import type { Partition } from './partition.js';
 import { labelMatcher } from './selectors.js';
 import type { SharedInformer } from './shared-informer.js';
 import type { StrictReads } from './strict-reads.js';
@@ -13,64 +14,80 @@ import type { IndexValues } from './table.js';
 /** The index value of an object that the indexer threw on. */
 const THREW = Symbol('the indexer threw');
 
+interface ViewOptions {
+  readonly strict: StrictReads;
+  /** Empty for the operator's own cluster. */
+  readonly cluster: string;
+  isLeaderOnly(): boolean;
+}
+
 /** What users hold of an informer: its reads and subscriptions, and none of its controls. */
 export class InformerView implements Informer {
   readonly name: string;
   readonly #shared: SharedInformer;
+  readonly #options: ViewOptions;
   readonly #strict: StrictReads;
-  readonly #isLeaderOnly: () => boolean;
   readonly #indexNames = new Set<string>();
 
-  constructor(shared: SharedInformer, strict: StrictReads, isLeaderOnly: () => boolean) {
-    this.#strict = strict;
-    this.#isLeaderOnly = isLeaderOnly;
+  constructor(shared: SharedInformer, options: ViewOptions) {
     this.name = shared.name;
     this.#shared = shared;
+    this.#options = options;
+    this.#strict = options.strict;
+  }
+
+  /** Nothing for a value that is no informer. */
+  static partsOf(value: unknown): { readonly shared: SharedInformer; readonly cluster: string } | undefined {
+    const object = Object(value) as object;
+    return #shared in object ? { shared: object.#shared, cluster: object.#options.cluster } : undefined;
   }
 
   get runOn(): Informer['runOn'] {
-    return this.#isLeaderOnly() ? 'leader' : 'every-replica';
+    return this.#options.isLeaderOnly() ? 'leader' : 'every-replica';
+  }
+
+  get stage(): number {
+    return this.#options.isLeaderOnly() ? Stage.leaderInformers : Stage.informers;
   }
 
   get synced(): boolean {
-    return this.#shared.listed;
+    return (this.#shared.run?.stage ?? 'listing') !== 'listing';
   }
 
   get inDoubt(): boolean {
-    return this.#shared.partitions.some((partition) => partition.inDoubt);
+    return Boolean(this.#shared.run?.partitions.inDoubt.size);
   }
 
   whenReady(signal: AbortSignal, onSetback?: (setback: Setback) => void): Promise<void> {
-    return this.#shared.readiness.whenReady(signal, onSetback);
+    return this.#shared.prerequisite('current').whenReady(signal, onSetback);
   }
 
   get(key: ObjectKey): Frozen<KubeObject> | undefined {
-    this.#checkSynced();
-    const { table } = this.#partitionOf(key).mirror.store;
-    const { resource, intake } = this.#shared;
-    const object = table.objects.find(scopedKey(resource, key));
-    if (this.#strict.apply) this.#checkStrictly((omitted) => omitted === object);
+    const partition = this.#partitionFor(key.namespace, key.name);
+    if (!partition) return undefined;
+    const { resource, transformer } = this.#shared;
+    const object = partition.deltas.store.table.objects.find(scopedKey(resource, key));
+    if (this.#strict.apply) this.#checkStrictly(partition, (omitted) => omitted === object);
     if (!isShown(object)) return undefined;
-    const reason = intake.foundInvalid(object);
+    const reason = transformer.foundInvalid(object);
     if (reason) throw new InvalidObjectError(resource.kind, object, reason);
     return object;
   }
 
   whyInvalid(object: Frozen<KubeObject>): string | undefined {
-    return this.#shared.intake.whyInvalid(object as KubeObject);
+    return this.#shared.transformer.whyInvalid(object as KubeObject);
   }
 
   managedFieldsOf(object: Frozen<KubeObject>): Frozen<ManagedFieldsEntry[]> | undefined {
-    return this.#shared.intake.managedFieldsOf(object as KubeObject);
+    return this.#shared.transformer.managedFieldsOf(object as KubeObject);
   }
 
   list(filter: { namespace?: string; labelSelector?: LabelSelector } = {}): Frozen<KubeObject>[] {
     checkOptions(`${this.name}.list`, filter, { namespace: option.text, labelSelector: option.any });
-    this.#checkSynced();
     const { namespace, labelSelector } = filter;
-    const partitions = namespace ? [this.#partitionFor(namespace)] : this.#shared.partitions;
-    if (this.#strict.apply) this.#checkStrictly(({ metadata }) => !namespace || metadata.namespace === namespace);
-    const objects = partitions.map(({ mirror: { store } }) => {
+    const one = namespace ? this.#partitionFor(namespace) : undefined;
+    if (one && this.#strict.apply) this.#checkStrictly(one, ({ metadata }) => metadata.namespace === namespace);
+    const objects = (namespace ? [one ?? []].flat() : this.#whole()).map(({ deltas: { store } }) => {
       const stored = namespace ? store.table.objects.within(namespace) : store.table.objects.all();
       return store.table.omitted.size > 0 ? stored.filter(isShown) : stored;
     });
@@ -83,45 +100,41 @@ export class InformerView implements Informer {
     checkOptions(`${this.name}.index`, { name, indexer }, rules);
     if (this.#indexNames.has(name)) throw new Error(`${this.name} already has an index named "${name}"`);
     this.#indexNames.add(name);
+    const { indexes, problems, resource } = this.#shared;
     const valuesOf: IndexValues = (object, key) => {
       try {
         const values = indexer(object);
         return values === undefined ? [] : Array.isArray(values) ? (values as unknown[]) : [values];
       } catch (thrown) {
-        const { problems, resource } = this.#shared;
         if (key) problems.add(key, `left out of the index "${name}"`, withoutSecrets(thrown, resource));
         return [THREW];
       }
     };
-    const stores = this.#shared.partitions.map(({ mirror }) => mirror.store);
-    for (const store of stores) store.addIndex(valuesOf);
-    const lookUp = (value: unknown) => stores.flatMap(({ table }) => table.lookUp(valuesOf, value));
-    let removed = false;
+    indexes.add(valuesOf);
+    for (const { deltas } of this.#shared.partitions) deltas.store.addIndex(valuesOf);
     return {
       get: (value) => {
-        this.#checkSynced();
-        if (removed) throw new Error(`the index "${name}" of ${this.name} has been removed`);
-        if (this.#strict.apply) {
-          this.#checkStrictly();
-          const [missing] = lookUp(THREW);
-          if (missing) this.#refuseIncomplete(`the index "${name}" of ${this.name}`, missing, 'its indexer threw');
-        }
+        const partitions = this.#whole();
+        const lookUp = (wanted: unknown) =>
+          partitions.flatMap(({ deltas }) => deltas.store.table.lookUp(valuesOf, wanted));
+        if (!indexes.has(valuesOf)) throw new Error(`the index "${name}" of ${this.name} has been removed`);
+        const [missing] = this.#strict.apply ? lookUp(THREW) : [];
+        if (missing) this.#refuseIncomplete(`the index "${name}" of ${this.name}`, missing, 'its indexer threw');
         return lookUp(value);
       },
       remove: () => {
-        if (!removed) this.#indexNames.delete(name);
-        removed = true;
-        for (const store of stores) store.removeIndex(valuesOf);
+        if (indexes.delete(valuesOf)) this.#indexNames.delete(name);
+        for (const { deltas } of this.#shared.partitions) deltas.store.removeIndex(valuesOf);
       },
     };
   }
 
-  subscribe(handler: InformerHandler<KubeObject>, options: { resyncMs?: number } = {}): Subscription {
-    const rules = { handler: option.required(option.function), resyncMs: option.delay };
+  subscribe(handler: InformerHandler<KubeObject>, options: SubscribeOptions<KubeObject> = {}): Subscription {
+    const rules = { handler: option.required(option.function), resyncMs: option.delay, onLeft: option.function };
     checkOptions(`${this.name}.subscribe`, { ...options, handler }, rules);
-    const check = () => this.#strict.apply && this.#shared.listed && this.#checkStrictly();
+    const check = () => this.#strict.apply && this.synced && this.#whole();
     check();
-    const [subscriber, unsubscribe] = this.#shared.subscribers.add(handler, options.resyncMs);
+    const [subscriber, unsubscribe] = this.#shared.subscribers.add(handler, options);
     return Object.defineProperties(unsubscribe, {
       synced: { get: () => subscriber.synced },
       whenSynced: { value: (signal?: AbortSignal) => subscriber.whenSynced(signal).then(() => void check()) },
@@ -129,47 +142,75 @@ export class InformerView implements Informer {
   }
 
   async refresh(key: ObjectKey, signal: AbortSignal): Promise<void> {
-    this.#checkSynced();
-    await this.#partitionOf(key).refresh(key, signal);
+    await this.#partitionFor(key.namespace, key.name)?.refresh(key, signal);
   }
 
   async resolveDoubts(signal: AbortSignal): Promise<void> {
-    for (const partition of this.#shared.partitions) if (partition.inDoubt) await partition.resolveDoubts(signal);
+    for (const partition of [...(this.#shared.run?.partitions.inDoubt ?? [])]) await partition.unknown.resolve(signal);
   }
 
-  #partitionOf({ namespace, name }: ObjectKey) {
-    return this.#partitionFor(namespace, name);
-  }
-
-  /** "Not there" would be a lie about a namespace that is not watched. */
-  #partitionFor(namespace: string | undefined, name?: string) {
-    const named = namespace || this.#shared.resource.scope === 'Cluster';
-    const partition = named && this.#shared.partitionFor(namespace);
-    if (partition) return partition;
+  /** Nothing for an optional kind that is absent. "Not there" would be a lie about a namespace that is not watched. */
+  #partitionFor(namespace: string | undefined, name?: string): Partition | undefined {
+    const { run, resource, definition } = this.#shared;
+    const named = namespace || resource.scope === 'Cluster';
+    const partition = named ? this.#shared.partitionFor(namespace) : undefined;
+    if (partition?.readable) return partition;
+    if (this.synced && run?.kind.type !== 'served') return undefined;
+    const isUnwatched = namespace && namesOf(definition.namespaces)?.includes(namespace) === false;
+    if (named && !isUnwatched && (partition || !this.synced)) this.#refuseUnsynced(partition);
     const fault = named ? `it does not watch the namespace "${namespace}"` : 'no namespace was given';
     throw new TypeError(`${this.name} cannot ${name === undefined ? 'list' : `read "${name}"`}: ${fault}`);
   }
 
-  #checkSynced(): void {
-    if (this.#shared.listed) return;
-    const { stoppedAs, failure } = this.#shared;
-    if (stoppedAs === 'stopped') throw new Error(`${this.name} has been stopped`);
-    const cause = stoppedAs instanceof Error ? stoppedAs : failure;
-    const checkpoint = this.#isLeaderOnly() ? 'afterLeaderCacheSync on, within a term' : 'afterCacheSync on';
-    const why = cause?.message ?? `read it from ${checkpoint}, or await its whenReady()`;
-    throw new (this.#shared.running ? CacheBehindError : Error)(`${this.name} has not synced: ${why}`, { cause });
+  /** Fixed namespaces are all there, or it throws. Of a selection, those that have joined are: only a hook needs them all. */
+  #whole(): Partition[] {
+    if (!this.synced) this.#refuseUnsynced(undefined);
+    if (this.#strict.apply) this.#checkStrictly(undefined);
+    return this.#shared.readable;
   }
 
-  /** `isRead` tells whether an object that is missing would have been part of this read. */
-  #checkStrictly(isRead: (omitted: KubeObject) => boolean = () => true): void {
-    const { behind, partitions } = this.#shared;
-    if (behind) {
-      const cause = behind.failure ?? this.#shared.failure;
+  #refuseUnsynced(partition: Partition | undefined): never {
+    const { state, run } = this.#shared;
+    if (state.type === 'stopped') throw new Error(`${this.name} has been stopped`);
+    const cause = state.type === 'failed' ? state.error : partition ? partition.trouble : run?.trouble;
+    const checkpoint = this.#options.isLeaderOnly() ? 'afterLeaderCacheSync on, within a term' : 'afterCacheSync on';
+    const advice = this.synced
+      ? `"${partition?.namespace}" is still joining`
+      : `read it from ${checkpoint}, or await its whenReady()`;
+    const message = `${this.name} has not synced: ${cause?.message ?? advice}`;
+    if (!run) throw new Error(message, { cause });
+    const error = new CacheBehindError(message, { cause });
+    if (this.#strict.apply && this.#isWorthWaitingFor()) this.#strict.refuse(error, this.#untilCurrent(partition));
+    throw error;
+  }
+
+  /** Of one partition, or of the whole. `isRead` tells whether an object that is missing would have been part of this read. */
+  #checkStrictly(partition: Partition | undefined, isRead: (omitted: KubeObject) => boolean = () => true): void {
+    const { run, selected } = this.#shared;
+    const partitions = partition ? [partition] : this.#shared.partitions;
+    const late = partitions.filter((each) => !each.hasReached('current'));
+    const ofSelection = partition ? undefined : selected?.holdUp('current');
+    if (run?.kind.type === 'served' && (late.length > 0 || ofSelection)) {
+      const cause = ofSelection?.error ?? late.find(({ trouble }) => trouble)?.trouble;
       const message = `${this.name} has not caught up with the last leader${cause ? `: ${cause.message}` : ''}`;
-      this.#strict.refuse(new CacheBehindError(message, { cause }));
+      const need = this.#isWorthWaitingFor() ? this.#untilCurrent(partition) : undefined;
+      this.#strict.refuse(new CacheBehindError(message, { cause }), need);
     }
-    const missing = partitions.flatMap(({ mirror }) => [...mirror.store.table.omitted]).find(isRead);
+    const missing = partitions.flatMap(({ deltas }) => [...deltas.store.table.omitted]).find(isRead);
     if (missing) this.#refuseIncomplete(this.name, missing, missing.error.message);
+    if (selected && !partition) this.#strict.dependOn(selected, this.#untilCurrent(undefined));
+  }
+
+  /** Trouble in some namespaces, or in another cluster, is not this replica's, so the next leader would fare no better. */
+  #isWorthWaitingFor(): boolean {
+    const { selected, partitions } = this.#shared;
+    return (
+      Boolean(selected ?? this.#options.cluster) || partitions.some((partition) => partition.hasReached('current'))
+    );
+  }
+
+  #untilCurrent(partition: Partition | undefined) {
+    return this.#shared.prerequisite('current', partition ? { namespace: partition.namespace } : 'every');
   }
 
   #refuseIncomplete(what: string, { metadata }: KubeObject, why: string): never {

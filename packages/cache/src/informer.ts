@@ -1,10 +1,10 @@
-import type { Frozen, KubeObject, LabelSelector, ManagedFieldsEntry, ObjectKey } from '@keelson/client';
+import type { Frozen, KubeObject, LabelSelector, ManagedFieldsEntry, Namespaces, ObjectKey } from '@keelson/client';
 import type { FailurePolicy, Prerequisite } from '@keelson/lifecycle';
 
 /** Which objects an informer holds. */
 export interface InformerScope {
-  /** Each is watched on its own, so rights in those alone are enough. @defaultValue all namespaces */
-  readonly namespaces?: readonly string[];
+  /** Each is watched on its own, so rights in those alone are enough. @defaultValue the cache's, or else all */
+  readonly namespaces?: Namespaces;
   readonly labelSelector?: LabelSelector;
   readonly fieldSelector?: string;
 }
@@ -16,16 +16,12 @@ export interface InformerOptions extends InformerScope {
   readonly managedFields?: boolean;
   /** A leader's informer lives for one term. @defaultValue 'every-replica' */
   readonly runOn?: 'every-replica' | 'leader';
-  /** What happens if it cannot sync. @defaultValue the cache's */
+  /** Adds a waiter, which applies this policy if the informer cannot sync. @defaultValue the cache's */
   readonly onFailure?: FailurePolicy;
   /** Whether `/readyz` fails while it is down. Any one use can ask for that. @defaultValue false */
   readonly critical?: boolean;
   /** Releases this use of the informer when it aborts. The informer stops with its last use. */
   readonly signal?: AbortSignal;
-  /** The component that needs the informer, and that fails if it cannot sync. @defaultValue the informer itself */
-  readonly usedBy?: string;
-  /** Field managers whose entries in `metadata.managedFields` are kept aside, for `managedFieldsOf`. */
-  readonly fieldManagers?: readonly string[];
 }
 
 export type InformerEvent<T> =
@@ -34,6 +30,13 @@ export type InformerEvent<T> =
 
 /** One that returns a promise gets its next event when that has settled. */
 export type InformerHandler<T> = (event: InformerEvent<T>) => unknown;
+
+export interface SubscribeOptions<T> {
+  /** The handler, and no other, gets every object again at this period. @defaultValue never */
+  readonly resyncMs?: number;
+  /** Gets each object whose namespace or cluster is no longer watched. It still exists, so the handler gets no `deleted`. */
+  onLeft?(object: Frozen<T>): unknown;
+}
 
 /** Call it to unsubscribe. */
 export interface Subscription {
@@ -68,8 +71,8 @@ export interface Informer<T = KubeObject> extends Prerequisite {
   list(filter?: { readonly namespace?: string; readonly labelSelector?: LabelSelector }): Frozen<T>[];
   /** Adds an index, at any time. */
   index<Value extends string | number | boolean>(name: string, indexer: Indexer<T, Value>): Index<T, Value>;
-  /** The handler first gets every object as `added`. With `resyncMs`, it alone gets them all again at that period. */
-  subscribe(handler: InformerHandler<T>, options?: { readonly resyncMs?: number }): Subscription;
+  /** The handler first gets every object as `added`. */
+  subscribe(handler: InformerHandler<T>, options?: SubscribeOptions<T>): Subscription;
   /** Asks the server about one object, so that later reads are at least as new as this moment. */
   refresh(key: ObjectKey, signal: AbortSignal): Promise<void>;
   /** Whether the outcome of a write by this process to one of its objects is still unknown. */

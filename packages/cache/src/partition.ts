@@ -3,51 +3,122 @@ import {
   ResourceNotServedError,
   type KubeObject,
   type ObjectKey,
+  type Resource,
+  type Selection,
   type Write,
   type WriteOutcome,
 } from '@keelson/client';
-import { asMetadataOnly, formatKey, hasReached, nameSelector, scopedKey } from '@keelson/client/internal';
-import { pause } from '@keelson/lifecycle';
-import { Doubts, type Doubt } from './doubts.js';
-import { Mirror, type MirrorHost } from './mirror.js';
+import { asMetadataOnly, formatKey, hasReached, nameSelector, resourceName, scopedKey } from '@keelson/client/internal';
+import { backoffDelay, linkSignals, pause, type Clock, type Telemetry } from '@keelson/lifecycle';
+import { RETRY_BACKOFF, toError, unlessAborted } from '@keelson/lifecycle/internal';
+import type { Definition } from './definition.js';
+import { DeltaProcessor, type DeltaHost } from './deltas.js';
+import { CacheBehindError } from './errors.js';
+import type { CatchUp } from './hints.js';
+import type { Goal, Namespace } from './hold-up.js';
+import type { Objects } from './objects.js';
 import { Reflector, type ReflectorOptions } from './reflector.js';
+import { UnknownOutcomes, type UnknownOutcome } from './unknown-outcomes.js';
 import { Tally, type Watermark } from './watermark.js';
 
-export interface PartitionOptions extends ReflectorOptions, MirrorHost {
-  /** Whether an object is within the selectors, where that can be told without the server. */
-  matches(object: KubeObject): boolean | undefined;
+export interface PartitionOptions
+  extends DeltaHost, Pick<ReflectorOptions, 'client' | 'watchDurationMs' | 'pageSize' | 'lists'> {
+  readonly definition: Definition;
+  readonly namespace: Namespace;
+  readonly scopeKey: string;
+  readonly telemetry: Telemetry;
+  term(): CatchUp | undefined;
+  onChange(): void;
 }
+
+type State =
+  /** It cannot be read until its list is in and its watch has opened. A list alone would go stale without a word. */
+  | { readonly type: 'syncing'; readonly silence?: Error }
+  /** The handlers are being told what it holds. */
+  | { readonly type: 'announcing' }
+  /** It may lack writes of earlier leaders. */
+  | { readonly type: 'behind'; readonly failure?: Error; readonly silence?: Error }
+  /** With a term, it has caught up in that one. */
+  | { readonly type: 'current'; readonly term: CatchUp | undefined };
 
 /** How long a watch gets to deliver what is known to be on its way, before a list settles the matter. */
 const WATCH_PATIENCE_MS = 200;
 const POLL_MS = 2;
 
-/** One watch of an informer, for one namespace or all, and the ways to make sure that it is not behind. */
+/** An informer in one namespace, or in all at once: one watch, and the ways to make sure that it is not behind. */
 export class Partition {
-  readonly mirror: Mirror;
-  reflector: Reflector;
-  readonly #options: PartitionOptions;
-  #doubts: Doubts;
+  readonly namespace: Namespace;
+  readonly scopeKey: string;
+  readonly deltas: DeltaProcessor;
+  readonly reflector: Reflector;
+  readonly unknown: UnknownOutcomes;
+  readonly #options: PartitionOptions & { resource: Resource; selection: Selection; clock: Clock };
+  readonly #left = new AbortController();
+  #state: State = { type: 'syncing' };
 
   constructor(options: PartitionOptions) {
-    this.#options = options;
-    this.mirror = new Mirror(options);
-    this.reflector = new Reflector(this.mirror, options);
-    this.#doubts = this.#createDoubts();
+    const { definition, namespace, transformer, telemetry } = options;
+    const { resource, labelSelector, fieldSelector, metadataOnly } = definition;
+    const selection = {
+      namespace,
+      labelSelector,
+      fieldSelector,
+      metadataOnly,
+      // Asked at each request, since a controller can come to need them later.
+      get managedFields() {
+        return transformer.needsManagedFields;
+      },
+    };
+    this.namespace = namespace;
+    this.scopeKey = options.scopeKey;
+    this.#options = { ...options, resource, selection, clock: telemetry.clock, lastSeen: undefined };
+    this.deltas = new DeltaProcessor(options);
+    this.reflector = new Reflector(this.deltas, { ...this.#options, onFirstWatch: () => this.#announce() });
+    const read = (outcome: UnknownOutcome, signal: AbortSignal) =>
+      this.#readLive(outcome, signal).catch((error: unknown) => this.#unlessGone(error));
+    this.unknown = new UnknownOutcomes(read, telemetry.clock);
+  }
+
+  get readable(): boolean {
+    return this.#state.type !== 'syncing';
   }
 
   get inDoubt(): boolean {
-    return this.#doubts.any;
+    return this.unknown.any;
   }
 
-  /** Forgets that it ever synced. */
-  reset(keepObjects: boolean): void {
-    const { store } = this.mirror;
-    this.reflector = new Reflector(this.mirror, this.#options);
-    this.#doubts.close();
-    this.#doubts = this.#createDoubts();
-    if (keepObjects) store.forgetBefore(Infinity);
-    else store.replace(store.prepare(), '0', Infinity);
+  /** For an optional kind, a 404 is none. */
+  get failure(): Error | undefined {
+    const failure = (this.#state.type === 'behind' ? this.#state.failure : undefined) ?? this.reflector.failure;
+    return this.#options.definition.optional && failure instanceof ResourceNotServedError ? undefined : failure;
+  }
+
+  get trouble(): Error | undefined {
+    return this.failure ?? ('silence' in this.#state ? this.#state.silence : undefined);
+  }
+
+  hasReached(goal: Goal): boolean {
+    return this.#state.type === 'current' || (goal === 'synced' && this.#state.type === 'behind');
+  }
+
+  /** Watches until the signal aborts. Resolves with the objects as the handlers know them. */
+  async run(leaving: AbortSignal): Promise<Objects> {
+    await this.reflector.run(leaving);
+    this.#left.abort();
+    this.unknown.close();
+    return this.deltas.seenByHandlers();
+  }
+
+  /** Call it when a term has begun or ended. One that is still syncing will look for itself. */
+  follow(term: CatchUp | undefined): void {
+    if (this.hasReached('synced')) this.#enterTerm(term);
+  }
+
+  /** It has waited for the server for so long that others should no longer wait for it. */
+  markSilent(): void {
+    if (this.trouble || (this.#state.type !== 'syncing' && this.#state.type !== 'behind')) return;
+    const error = new Error(`the list of ${resourceName(this.#options.resource)} in "${this.namespace}" has not come`);
+    this.#enter({ ...this.#state, silence: Object.assign(error, { reason: 'NoAnswer' }) });
   }
 
   /** `uidBefore` is that of the object which readers saw when the write was sent. */
@@ -59,13 +130,13 @@ export class Partition {
     const wasGone = outcome.type === 'refused' && write.verb === 'delete' && outcome.error instanceof NotFoundError;
     if (outcome.type === 'deleted' || wasGone) {
       for (const uid of [uidBefore, outcome.type === 'deleted' && outcome.uid]) {
-        if (uid) this.mirror.store.bury(key, uid, now);
+        if (uid) this.deltas.store.addTombstone(key, uid, now);
       }
     } else if (outcome.type === 'stored' && write.resource.version === this.#options.resource.version) {
-      if (!this.mirror.store.isBehind(key, outcome.resourceVersion)) return;
+      if (!this.deltas.store.isBehind(key, outcome.resourceVersion)) return;
       this.#overlayReply(key, outcome.read({ managedFields: this.#options.selection.managedFields ?? false }));
     } else if (outcome.type !== 'refused') {
-      this.#doubts.add(target);
+      this.#doubt(target);
     }
   }
 
@@ -79,53 +150,96 @@ export class Partition {
     const { items, resourceVersion } = await client.list(resource, { ...selection, namespace, fieldSelector, signal });
     if (items[0]) this.#overlay(key, items[0], items[0].metadata.resourceVersion);
     else this.#overlay(key, undefined, resourceVersion);
-    this.#doubts.drop(target, askedAt);
+    this.unknown.drop(target, askedAt);
   }
 
-  resolveDoubts(signal: AbortSignal): Promise<void> {
-    return this.#doubts.resolve(signal);
+  /** Checks the store against the server. A partition that leaves meanwhile has no more need of that. */
+  async audit(): Promise<void> {
+    await this.#confirm(this.#left.signal).catch(unlessAborted(this.#left.signal));
   }
 
-  /** Resolves when the store holds every write that was committed before `since`. `hint` vouches for those. */
-  async catchUp(since: number, hint: Watermark | undefined, signal: AbortSignal): Promise<void> {
-    if ((this.reflector.listedAt ?? -Infinity) >= since) return;
-    if (!hint || !(await this.#reach(hint, signal))) await this.confirm(signal);
+  /** The state to hand to the next leader, once the watch has delivered this process's own writes. */
+  async watermark(signal: AbortSignal): Promise<Watermark | undefined> {
+    if (this.#state.type !== 'current' || !this.#state.term) return undefined;
+    await this.#patiently(() => this.deltas.store.pendingCount === 0, signal);
+    return this.inDoubt || !this.reflector.following ? undefined : this.deltas.watermark();
+  }
+
+  #enter(state: State): void {
+    this.#state = state;
+    this.#options.onChange();
+  }
+
+  async #announce(): Promise<void> {
+    this.#enter({ type: 'announcing' });
+    await this.deltas.announce();
+    this.#enterTerm(this.#options.term());
+  }
+
+  #enterTerm(term: CatchUp | undefined): void {
+    const hint = term?.hints.get(this.scopeKey);
+    if (!term || this.reflector.listedAt! >= term.since || (hint && this.#hasReached(hint))) {
+      return this.#enter({ type: 'current', term });
+    }
+    this.#enter({ type: 'behind' });
+    void this.#catchUp(term, hint);
+  }
+
+  /** Tries until the store holds every write that was committed before the term, or the term has ended. */
+  async #catchUp(term: CatchUp, hint: Watermark | undefined): Promise<void> {
+    const { signal, unlink } = linkSignals(term.signal, this.#left.signal);
+    for (let attempt = 1; !signal.aborted; attempt++) {
+      try {
+        const hasListed = this.reflector.listedAt! >= term.since;
+        if (!hasListed && !(hint && (await this.#reach(hint, signal)))) await this.#confirm(signal);
+        if (!signal.aborted) this.#enter({ type: 'current', term });
+        break;
+      } catch (cause) {
+        if (signal.aborted) break;
+        const failure = new CacheBehindError(`cannot catch up with the last leader: ${toError(cause).message}`, {
+          cause,
+        });
+        this.#enter({ type: 'behind', failure });
+        await pause(backoffDelay(RETRY_BACKOFF, attempt), signal, this.#options.clock);
+      }
+    }
+    unlink();
   }
 
   /** Resolves when the store holds every write that was committed before this call. */
-  async confirm(signal: AbortSignal): Promise<void> {
-    const { client, resource, selection, clock, pageSize, lists } = this.#options;
-    const { store } = this.mirror;
+  async #confirm(signal: AbortSignal): Promise<void> {
+    const { client, resource, selection, clock, pageSize, lists, progress } = this.#options;
+    const { store } = this.deltas;
     const [askedAt, versionBefore, tally] = [clock.now(), store.version, new Tally()];
+    const count = (item: KubeObject) => {
+      progress.made = true;
+      tally.add(item);
+    };
     try {
       const options = { ...selection, metadataOnly: true, managedFields: false, pageSize, signal };
-      const list = () => client.listEach(resource, (item) => tally.add(item), options);
+      const list = () => client.listEach(resource, count, options);
       const version = this.reflector.following && (await lists.run(signal, list));
       // A version that went backwards means that etcd was restored.
       const current = version && hasReached(version, versionBefore) && (await this.#reach(tally.at(version), signal));
       if (!current) await this.reflector.relist(signal);
     } catch (error) {
-      if (!this.#isGone(error)) throw error;
+      this.#unlessGone(error);
     }
     store.forgetBefore(askedAt);
-    this.#doubts.dropBefore(askedAt);
-  }
-
-  /** The state to hand to the next leader, once the watch has delivered this process's own writes. */
-  async watermark(signal: AbortSignal): Promise<Watermark | undefined> {
-    await this.#patiently(() => this.mirror.store.pendingCount === 0, signal);
-    return this.inDoubt || !this.reflector.following ? undefined : this.mirror.watermark();
+    this.unknown.dropBefore(askedAt);
   }
 
   #reach(mark: Watermark, signal: AbortSignal): Promise<boolean> {
-    return this.#patiently(() => {
-      if (!this.reflector.following) return false;
-      if (hasReached(this.mirror.store.version, mark.version)) return true;
-      if (!this.mirror.equals(mark)) return false;
-      // Objects that came and went in between must not be replayed to a cache that counts as caught up.
-      this.reflector.skipTo(mark.version);
-      return true;
-    }, signal);
+    return this.#patiently(() => this.#hasReached(mark), signal);
+  }
+
+  #hasReached(mark: Watermark): boolean {
+    if (!this.reflector.following) return false;
+    if (hasReached(this.deltas.store.version, mark.version)) return true;
+    if (!this.deltas.equals(mark)) return false;
+    // Objects that came and went in between must not be replayed to a cache that counts as caught up.
+    this.reflector.skipTo(mark.version);
+    return true;
   }
 
   async #patiently(done: () => boolean, signal: AbortSignal): Promise<boolean> {
@@ -140,41 +254,39 @@ export class Partition {
 
   #overlayReply(key: string, reply: KubeObject): void {
     const { metadata } = reply;
-    const matches = this.#options.matches(reply);
-    if (matches === undefined) return this.#doubts.add({ namespace: metadata.namespace, name: metadata.name });
+    const matches = this.#options.definition.matches(reply);
+    if (matches === undefined) return this.#doubt({ namespace: metadata.namespace, name: metadata.name });
     const { resource, selection } = this.#options;
     const object = selection.metadataOnly ? asMetadataOnly(resource, metadata) : reply;
     this.#overlay(key, matches ? object : undefined, metadata.resourceVersion);
   }
 
   #overlay(key: string, raw: KubeObject | undefined, version: string): void {
-    const { intake, clock } = this.#options;
-    const { store } = this.mirror;
+    const { transformer, clock } = this.#options;
+    const { store } = this.deltas;
     if (!store.isBehind(key, version)) return;
-    const object = raw && intake.take(raw, store.table.objects.get(key));
-    if (object) this.mirror.reportFlaw(key, object);
+    const object = raw && transformer.take(raw, store.table.objects.get(key));
+    if (object) this.deltas.reportFlaw(key, object);
     store.overlay(key, object, version, clock.now());
   }
 
-  #createDoubts(): Doubts {
-    const read = (doubt: Doubt, signal: AbortSignal) =>
-      this.#readLive(doubt, signal).catch((error: unknown) => {
-        if (!this.#isGone(error)) throw error;
-      });
-    return new Doubts(read, this.#options.clock);
+  #doubt(outcome: UnknownOutcome): void {
+    const isFirst = !this.inDoubt;
+    this.unknown.add(outcome);
+    if (isFirst) this.#options.onChange();
   }
 
   /** A write with no name is a create with `generateName`, which only a list of its namespace can find. */
-  async #readLive({ namespace, name }: Doubt, signal: AbortSignal): Promise<void> {
+  async #readLive({ namespace, name }: UnknownOutcome, signal: AbortSignal): Promise<void> {
     if (name) return this.refresh({ namespace, name }, signal);
-    if (!namespace) return this.confirm(signal);
+    if (!namespace) return this.#confirm(signal);
     const { client, resource, selection, pageSize, lists } = this.#options;
     const overlay = (item: KubeObject) => this.#overlay(formatKey(item.metadata), item, item.metadata.resourceVersion);
     await lists.run(signal, () => client.listEach(resource, overlay, { ...selection, namespace, pageSize, signal }));
   }
 
   /** An empty store is the truth about a kind that is not served. */
-  #isGone(error: unknown): boolean {
-    return error instanceof ResourceNotServedError && this.mirror.store.table.objects.size === 0;
+  #unlessGone(error: unknown): void {
+    if (!(error instanceof ResourceNotServedError) || this.deltas.store.table.objects.size > 0) throw error;
   }
 }

@@ -1,7 +1,7 @@
 import { ConfigMap, ConnectionError } from '@keelson/client';
 import { createManualClock } from '@keelson/lifecycle';
 import { expect, it } from 'vitest';
-import { Mirror } from './mirror.js';
+import { DeltaProcessor } from './deltas.js';
 import { Reflector } from './reflector.js';
 import { Semaphore } from './semaphore.js';
 
@@ -19,8 +19,8 @@ it('lists again after a back-off long enough for the server to have been restore
       throw new ConnectionError('reset', { reason: 'Unreachable', sent: true });
     },
   };
-  const mirror = new Mirror({ batch: async () => {} });
-  const reflector = new Reflector(mirror, {
+  const deltas = new DeltaProcessor({ batch: async () => {} });
+  const reflector = new Reflector(deltas, {
     client,
     resource: ConfigMap,
     selection: {},

@@ -11,7 +11,7 @@ import {
   type Selection,
   type WatchEvent,
 } from '@keelson/client';
-import { isResourceVersion, resourceName } from '@keelson/client/internal';
+import { hasReached, isResourceVersion, resourceName } from '@keelson/client/internal';
 import {
   abortable,
   backoffDelay,
@@ -22,7 +22,7 @@ import {
   type LinkedSignal,
 } from '@keelson/lifecycle';
 import { defer, toError, type Deferred } from '@keelson/lifecycle/internal';
-import type { Listing, Mirror } from './mirror.js';
+import type { Listing, DeltaProcessor } from './deltas.js';
 import type { Semaphore } from './semaphore.js';
 
 export interface ReflectorOptions {
@@ -34,8 +34,10 @@ export interface ReflectorOptions {
   readonly clock: Clock;
   /** Limits the lists of an informer's namespaces, which all at once could starve each other of the server's seats. */
   readonly lists: Semaphore;
-  /** Called when a watch opens, and after each failure. */
-  onChange(failure?: Error): void;
+  /** Called after each failure, and when a watch has opened again. */
+  onChange(): void;
+  /** No event is applied, and nothing is listed, until it has resolved. */
+  onFirstWatch(): Promise<void>;
 }
 
 interface WatchOutcome {
@@ -58,30 +60,32 @@ const ON_TIME_MS = 1_500;
 const STREAMING_LIST_MS = 600_000;
 const STREAMING_SILENCE_MS = 25_000;
 
-/** Keeps a mirror current by list and watch, through any fault, until it is stopped. */
+/** Keeps a store current by list and watch, through any fault, until it is stopped. */
 export class Reflector {
   /** When the list that the store rests on was asked for. Absent until there is one. */
   listedAt: number | undefined;
-  /** Whether a watch has been opened. A list alone would go stale without a word. */
-  hasWatched = false;
   failure: Error | undefined;
   /** By the wall clock, since it is only shown. */
   lastContact: number | undefined;
-  readonly #mirror: Mirror;
+  readonly #deltas: DeltaProcessor;
   readonly #options: ReflectorOptions;
   #step: LinkedSignal | undefined;
-  #mustList = true;
+  #next: 'list' | 'watch' = 'list';
+  /** A promise while `onFirstWatch` runs. */
+  #firstWatch: 'not yet' | Promise<void> | 'done' = 'not yet';
+  /** Events up to this version are known to add up to no change. */
+  #skipped: string | undefined;
   #canStream = true;
   #nextList: Deferred<Error | undefined> | undefined;
 
-  constructor(mirror: Mirror, options: ReflectorOptions) {
-    this.#mirror = mirror;
+  constructor(deltas: DeltaProcessor, options: ReflectorOptions) {
+    this.#deltas = deltas;
     this.#options = options;
   }
 
   /** Whether the store follows a watch, rather than awaiting a list. */
   get following(): boolean {
-    return !this.#mustList;
+    return this.#next === 'watch';
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -93,8 +97,8 @@ export class Reflector {
       const watch: WatchOutcome = {};
       let error: Error | undefined;
       try {
-        resumed &&= !this.#mustList;
-        if (this.#mustList) await lists.run(step.signal, () => this.#list(step.signal));
+        resumed &&= this.following;
+        if (!this.following) await lists.run(step.signal, () => this.#list(step.signal));
         await this.#watch(step.signal, watch);
       } catch (thrown) {
         error = toError(thrown);
@@ -103,16 +107,16 @@ export class Reflector {
         const lastedMs = clock.now() - (watch.askedAt ?? Infinity);
         const steady = lastedMs >= STEADY_WATCH_MS;
         // Any break can hide a restore of etcd, and a watch from a version in the server's future hears not even a bookmark.
-        if (resumed && steady && watch.empty) this.#mustList = true;
+        if (resumed && steady && watch.empty) this.#next = 'list';
         resumed = error !== undefined || Math.abs(lastedMs - watchDurationMs) > ON_TIME_MS;
         attempt = steady ? 0 : attempt + 1;
         if (watch.empty && attempt >= MAX_EMPTY_WATCHES) error = this.#emptyWatchError();
-        if (error) this.#mustList ||= needsList(error, watch.askedAt !== undefined);
+        if (error && needsList(error, watch.askedAt !== undefined)) this.#next = 'list';
         // Versions expire in the ordinary course of things.
         if (error && !(error instanceof ExpiredError && attempt <= 1)) this.#fail(error);
         const delayMs = error || !steady ? retryDelay(error, Math.max(attempt, 1)) : 0;
         // Unless the server itself sent us away, it may be going down, and a long pause would hide that.
-        if (delayMs > MAX_UNSEEN_MS && !(error instanceof ApiError)) this.#mustList = true;
+        if (delayMs > MAX_UNSEEN_MS && !(error instanceof ApiError)) this.#next = 'list';
         if (delayMs > 0) await pause(delayMs, step.signal, clock);
       }
       step.unlink();
@@ -123,7 +127,7 @@ export class Reflector {
   async relist(signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
     const listed = (this.#nextList ??= defer());
-    this.#mustList = true;
+    this.#next = 'list';
     this.#step?.abort();
     const error = await abortable(listed.promise, signal);
     if (error) throw error;
@@ -131,8 +135,8 @@ export class Reflector {
 
   /** Skips the events up to `version`, which the caller knows to add up to no change. */
   skipTo(version: string): void {
-    this.#mirror.store.advance(version);
-    this.#step?.abort();
+    this.#deltas.store.advance(version);
+    this.#skipped = version;
   }
 
   async #list(signal: AbortSignal): Promise<void> {
@@ -144,7 +148,8 @@ export class Reflector {
       await listing.commit(version, listedAt, () => {
         this.listedAt = listedAt;
         // An interruption means that someone wants a later list.
-        this.#mustList = signal.aborted;
+        this.#next = signal.aborted ? 'list' : 'watch';
+        this.#skipped = undefined;
       });
       // Only now, so that state which handlers keep has caught up too.
       if (!signal.aborted) this.#announceList(undefined);
@@ -152,7 +157,7 @@ export class Reflector {
       if (error instanceof ResourceNotServedError) await this.#emptyIfGone(listedAt, signal);
       throw error;
     } finally {
-      this.#mirror.store.discard();
+      this.#deltas.store.discard();
     }
   }
 
@@ -160,7 +165,7 @@ export class Reflector {
   async #stream(signal: AbortSignal): Promise<{ listing: Listing; version: string } | undefined> {
     if (!this.#canStream) return undefined;
     const { client, resource, selection } = this.#options;
-    const listing = this.#mirror.beginListing();
+    const listing = this.#deltas.beginListing();
     const options = { sendInitialEvents: true, durationMs: STREAMING_LIST_MS, timeoutMs: STREAMING_SILENCE_MS };
     try {
       for await (const event of client.watch(resource, { ...selection, ...options, signal })) {
@@ -181,7 +186,7 @@ export class Reflector {
 
   async #page(signal: AbortSignal, pageSize = this.#options.pageSize): Promise<{ listing: Listing; version: string }> {
     const { client, resource, selection } = this.#options;
-    const listing = this.#mirror.beginListing();
+    const listing = this.#deltas.beginListing();
     try {
       return { listing, version: await client.listEach(resource, listing.add, { ...selection, pageSize, signal }) };
     } catch (error) {
@@ -194,32 +199,39 @@ export class Reflector {
   /** A CRD takes its objects with it. A 404 may come from a proxy, though, so discovery has to agree. */
   async #emptyIfGone(listedAt: number, signal: AbortSignal): Promise<void> {
     const { client, resource } = this.#options;
-    const { store } = this.#mirror;
+    const { store } = this.#deltas;
     if (store.table.objects.size + store.pendingCount === 0 || (await client.serves(resource, { signal }))) return;
-    await this.#mirror.beginListing().commit(store.version, listedAt, () => {});
+    await this.#deltas.beginListing().commit(store.version, listedAt, () => {});
   }
 
   async #watch(signal: AbortSignal, watch: WatchOutcome): Promise<void> {
-    const { client, resource, selection, watchDurationMs, clock, onChange } = this.#options;
+    const { client, resource, selection, watchDurationMs, clock, onChange, onFirstWatch } = this.#options;
     const askedAt = clock.now();
     const onOpen = () => {
       watch.askedAt = askedAt;
       this.lastContact = Date.now();
-      this.hasWatched = true;
+      const hasRecovered = this.failure !== undefined;
       this.failure = undefined;
-      onChange();
+      if (this.#firstWatch === 'not yet')
+        this.#firstWatch = onFirstWatch().then(() => void (this.#firstWatch = 'done'));
+      else if (hasRecovered) onChange();
     };
-    const resourceVersion = this.#mirror.store.version;
+    const resourceVersion = this.#deltas.store.version;
     const options = { ...selection, resourceVersion, durationMs: watchDurationMs, onOpen, signal };
-    await client.watchEach(resource, this.#apply, options);
-    watch.empty = this.#mirror.store.version === resourceVersion;
+    const apply = (event: WatchEvent<KubeObject>) =>
+      this.#firstWatch instanceof Promise ? this.#firstWatch.then(() => this.#apply(event)) : this.#apply(event);
+    await client.watchEach(resource, apply, options).finally(() => this.#firstWatch);
+    watch.empty = this.#deltas.store.version === resourceVersion;
   }
 
-  readonly #apply = (event: WatchEvent<KubeObject>): void => {
+  #apply(event: WatchEvent<KubeObject>): void {
+    const version = event.type === 'BOOKMARK' ? event.resourceVersion : event.object.metadata.resourceVersion;
     this.lastContact = Date.now();
-    this.#checkVersion(event.type === 'BOOKMARK' ? event.resourceVersion : event.object.metadata.resourceVersion);
-    this.#mirror.apply(event);
-  };
+    this.#checkVersion(version);
+    if (this.#skipped && hasReached(this.#skipped, version)) return;
+    this.#skipped = undefined;
+    this.#deltas.apply(event);
+  }
 
   #checkVersion(version: string): void {
     if (isResourceVersion(version)) return;
@@ -237,7 +249,7 @@ export class Reflector {
   #fail(error: Error): void {
     this.failure = error;
     this.#announceList(error);
-    this.#options.onChange(error);
+    this.#options.onChange();
   }
 
   #announceList(error: Error | undefined): void {

@@ -1,158 +1,168 @@
-import type { Client, KubeObject, Resource } from '@keelson/client';
-import {
-  backoffDelay,
-  linkSignals,
-  onAbort,
-  pause,
-  whenAborted,
-  type ComponentReporter,
-  type ComponentState,
-  type LinkedSignal,
-  type Telemetry,
-} from '@keelson/lifecycle';
-import { defer, Readiness, RETRY_BACKOFF, toError, trackComponent, type Deferred } from '@keelson/lifecycle/internal';
-import { checkCrd } from './crd-check.js';
+import type { KubeObject, Resource } from '@keelson/client';
+import { onAbort, type ComponentReporter, type ComponentState, type Prerequisite } from '@keelson/lifecycle';
+import { defer, Instances, trackComponent } from '@keelson/lifecycle/internal';
 import type { Definition } from './definition.js';
-import { Intake } from './intake.js';
+import { CacheBehindError } from './errors.js';
+import type { Goal, HoldUp, Namespace } from './hold-up.js';
+import { InformerRun, type InformerSettings, type RunHost } from './informer-run.js';
+import { addGauges, detailsOf } from './metrics.js';
 import { isShown } from './omitted.js';
-import { Partition } from './partition.js';
+import type { Partition } from './partition.js';
 import { Problems } from './problems.js';
-import { Semaphore } from './semaphore.js';
+import type { SelectedNamespaces } from './selected-namespaces.js';
 import { Subscribers } from './subscribers.js';
-import { addGauges, detailsOf } from './vitals.js';
-import type { Watermark } from './watermark.js';
+import type { IndexValues } from './table.js';
+import { Transformer } from './transformer.js';
 
-export interface InformerSettings {
-  readonly client: Client;
-  readonly syncTimeoutMs: number;
-  readonly watchDurationMs: number;
-  readonly pageSize: number | undefined;
-  readonly telemetry: Telemetry;
-}
+/** It is `failed` when nobody waits for it any more, until it is declared again. */
+type State =
+  | { readonly type: 'pending' | 'standby' | 'stopped' }
+  | { readonly type: 'failed'; readonly error: Error }
+  | { readonly type: 'running'; readonly run: InformerRun; readonly ended: AbortController };
 
-/** What a term asks of an informer: every write from before `since`. */
-export interface CatchUp {
-  readonly since: number;
-  readonly hints: ReadonlyMap<string, Watermark>;
-  readonly signal: AbortSignal;
-}
-
-interface Run {
-  readonly link: LinkedSignal;
-  /** Resolves when the first lists are in. */
-  readonly listed: Deferred;
-  synced: boolean;
-  attempt: number;
-  overdue: boolean;
-}
-
-const AUDIT_PERIOD_MS = 30_000;
-const LISTS_AT_ONCE = 4;
-
-/** The partitions of one informer, run together, and the state that they add up to. */
+/** An informer as it was declared: its definition, indexes and handlers, which outlast each run. It has no failure policy. */
 export class SharedInformer {
   readonly name: string;
   readonly resource: Resource;
   readonly definition: Definition;
-  readonly partitions: readonly Partition[];
-  readonly readiness = new Readiness();
-  readonly intake: Intake;
+  readonly selected: SelectedNamespaces | undefined;
+  readonly transformer: Transformer;
   readonly problems: Problems;
   readonly subscribers: Subscribers;
-  /** Whether it can be read. */
-  listed = false;
-  /** How its last run ended, until the next begins. */
-  stoppedAs: 'standby' | 'stopped' | Error | undefined;
-  readonly #settings: InformerSettings;
+  readonly indexes = new Set<IndexValues>();
+  state: State = { type: 'pending' };
+  readonly #host: RunHost;
+  readonly #runs = new Instances<'run'>();
+  readonly #listeners = new Set<(namespace: Namespace) => void>();
+  readonly #undos: ((() => void) | undefined)[];
   #reporter: ComponentReporter;
-  #state: ComponentState = { state: 'pending' };
   #critical = false;
-  readonly #removeGauges: () => void;
-  #run: Run | undefined;
-  /** Resolves when its last run is over. */
-  ended: Promise<unknown> = Promise.resolve();
-  /** Present from the beginning of a term until it has caught up. */
-  behind: { failure?: Error } | undefined;
-  #outdatedCrd: Error | undefined;
-  #auditFailure: Error | undefined;
 
-  constructor(name: string, definition: Definition, settings: InformerSettings) {
+  constructor(
+    name: string,
+    definition: Definition,
+    selected: SelectedNamespaces | undefined,
+    settings: InformerSettings,
+  ) {
     const { telemetry } = settings;
-    const { clock, metrics } = telemetry;
-    const { resource, selections, matches } = definition;
+    const { resource } = definition;
     this.name = name;
     this.resource = resource;
     this.definition = definition;
-    this.#settings = settings;
+    this.selected = selected;
+    const transformer = (this.transformer = new Transformer(definition));
     const problems = (this.problems = new Problems(name, telemetry, () => this.#show()));
-    const { emit, batch } = (this.subscribers = new Subscribers({
-      clock,
+    const subscribers = (this.subscribers = new Subscribers({
+      clock: telemetry.clock,
       resource,
       problems,
       snapshot: () =>
-        ([] as KubeObject[]).concat(...this.partitions.map(({ mirror }) => mirror.store.allWatched())).filter(isShown),
-      settled: ({ metadata }) => {
-        const object = this.partitionFor(metadata.namespace)?.mirror.store.watched(metadata);
+        ([] as KubeObject[]).concat(...this.readable.map(({ deltas }) => deltas.store.allWatched())).filter(isShown),
+      latest: ({ metadata }) => {
+        const object = this.partitionFor(metadata.namespace)?.deltas.store.watched(metadata);
         return isShown(object) ? object : undefined;
       },
     }));
-    const intake = (this.intake = new Intake(definition));
-    const onChange = (failure?: Error) => this.#onChange(failure);
-    const lists = new Semaphore(LISTS_AT_ONCE);
-    const common = { ...settings, resource, matches, clock, intake, problems, lists, emit, batch, onChange };
-    this.partitions = selections.map((given) => {
-      const selection = {
-        ...given,
-        // Asked at each request, since a controller can come to need them later.
-        get managedFields() {
-          return intake.needsManagedFields;
-        },
-      };
-      return new Partition({ ...common, selection });
-    });
+    const onChange = (namespace?: Namespace) => this.#changed(namespace);
+    const { indexes } = this;
+    this.#host = {
+      ...settings,
+      definition,
+      selected,
+      transformer,
+      problems,
+      subscribers,
+      indexes,
+      lastSeen: new Map(),
+      onChange,
+    };
     this.#reporter = this.#track();
-    this.#removeGauges = addGauges(metrics, name, this.partitions);
+    this.#undos = [
+      addGauges(telemetry.metrics, name, () => this.partitions),
+      selected?.listen({ onDrop: (namespace) => void this.#forget(namespace) }),
+    ];
   }
 
-  get running(): boolean {
-    return this.#run !== undefined;
+  get run(): InformerRun | undefined {
+    return this.state.type === 'running' ? this.state.run : undefined;
   }
 
-  get synced(): boolean {
-    return this.#run?.synced ?? false;
+  get partitions(): Partition[] {
+    return [...(this.run?.partitions ?? [])];
   }
 
-  get failure(): Error | undefined {
-    return this.partitions.find(({ reflector }) => reflector.failure)?.reflector.failure;
+  get readable(): Partition[] {
+    return this.partitions.filter((partition) => partition.readable);
   }
 
-  partitionFor(namespace: string | undefined): Partition | undefined {
-    const { namespaces } = this.definition;
-    return this.partitions[namespaces ? namespaces.indexOf(namespace ?? '') : 0];
+  partitionFor(namespace: Namespace): Partition | undefined {
+    return this.run?.partitions.get(this.definition.namespaces === 'all' ? undefined : namespace);
+  }
+
+  /** Calls back when anything about its readiness may have changed, with the namespace if it was about one. */
+  onChange(listener: (namespace: Namespace) => void): () => void {
+    this.#listeners.add(listener);
+    return () => void this.#listeners.delete(listener);
+  }
+
+  /** Which namespaces must have reached a goal for the informer to count as ready. */
+  get required(): 'all' | 'healthy' {
+    return this.selected ? 'healthy' : 'all';
+  }
+
+  /** A wait for a goal. Each new failure on the way is a setback, and so is the end of the sync timeout. */
+  prerequisite(goal: Goal, of: Parameters<InformerRun['holdUp']>[1] = this.required): Prerequisite {
+    const whenReady: Prerequisite['whenReady'] = async (signal, onSetback) => {
+      const outcome = defer();
+      let told: { error?: Error; overdue: boolean; attempt: number } = { overdue: false, attempt: 0 };
+      const check = () => {
+        const { state } = this;
+        if (state.type === 'stopped') return outcome.reject(new Error(`${this.name} has been stopped`));
+        if (state.type === 'failed') return outcome.reject(state.error);
+        if (state.type !== 'running') return;
+        const holdUp = state.run.holdUp(goal, of);
+        if (!holdUp) return outcome.resolve();
+        const { overdue } = state.run;
+        const isNews = (holdUp.error && holdUp.error !== told.error) || (overdue && !told.overdue);
+        told = { error: holdUp.error, overdue, attempt: told.attempt + (isNews ? 1 : 0) };
+        if (isNews) onSetback?.({ ...told, error: this.#explain(holdUp, overdue), transient: holdUp.transient });
+      };
+      const undos = [onAbort(signal, () => outcome.reject(signal.reason)), this.onChange(check)];
+      check();
+      await outcome.promise.finally(() => undos.forEach((undo) => undo()));
+    };
+    return { name: this.name, whenReady };
   }
 
   /** Returns a signal that aborts when it next stops. */
   start(): AbortSignal {
-    const link = linkSignals();
-    const run = (this.#run = { link, listed: defer(), synced: false, attempt: 0, overdue: false });
-    this.stoppedAs = undefined;
-    this.readiness.reset();
-    this.#show();
-    this.ended = this.ended.then(() => this.#live(run));
-    return link.signal;
+    if (this.state.type === 'running') return this.state.ended.signal;
+    const run: InformerRun = new InformerRun({
+      ...this.#host,
+      onChange: (at) => this.run === run && this.#changed(at),
+    });
+    const { ended } = (this.state = { type: 'running', run, ended: new AbortController() });
+    this.#changed(undefined);
+    this.#runs.join('run', (leaving) => run.run(leaving));
+    return ended.signal;
   }
 
-  /** With an error, it has failed for good, and whoever waits for it is told. */
-  async stop(state: 'standby' | 'stopped' | Error): Promise<void> {
-    this.#run?.link.abort();
-    this.#run = undefined;
-    this.listed = false;
-    this.stoppedAs = state;
+  async stop(next: Exclude<State, { type: 'running' }>): Promise<void> {
+    const last = this.state;
+    this.state = next;
+    if (last.type === 'running') last.ended.abort();
     this.subscribers.suspend();
-    if (state === 'standby') this.readiness.reset();
-    else this.readiness.giveUp(state === 'stopped' ? new Error(`${this.name} has been stopped`) : state);
-    this.#report(state instanceof Error ? { state: 'failed', error: state } : { state });
-    await this.ended;
+    const stopped = this.#runs.leave('run');
+    this.#changed(undefined);
+    await stopped;
+  }
+
+  /** Stops it for good. If it is `leaving`, handlers hear that each object has left. */
+  async close({ leaving }: { readonly leaving: boolean }): Promise<void> {
+    if (!leaving) this.subscribers.close();
+    await this.stop(this.state.type === 'failed' ? this.state : { type: 'stopped' });
+    await Promise.all([...this.#host.lastSeen.keys()].map((namespace) => this.#forget(namespace)));
+    this.subscribers.finish();
   }
 
   makeCritical(): void {
@@ -160,139 +170,51 @@ export class SharedInformer {
     this.#critical = true;
     this.#reporter.remove();
     this.#reporter = this.#track();
-    this.#reporter.set(this.#state);
+    this.#show();
   }
 
+  /** Frees its name and its series. */
   remove(): void {
     this.#reporter.remove();
-    this.#removeGauges();
+    for (const undo of this.#undos) undo?.();
   }
 
-  /** It is not ready until this is done. Tries until it is, or the signal aborts; resolves with whether it is. */
-  async catchUp({ since, hints, signal: term }: CatchUp, onFailure: (error: Error, overdue: boolean) => void) {
-    const { telemetry, syncTimeoutMs } = this.#settings;
-    const { clock } = telemetry;
-    const { signal, unlink } = linkSignals(term, this.#run?.link.signal);
-    const owed: { failure?: Error } = (this.behind = {});
-    const deadline = clock.now() + syncTimeoutMs;
-    if (this.synced) this.readiness.reset();
-    let caughtUp = false;
-    for (let attempt = 1; !caughtUp && !signal.aborted; attempt++) {
-      try {
-        while (!this.synced && !signal.aborted) await pause(50, signal, clock);
-        const { scopeKeys } = this.definition;
-        await Promise.all(this.partitions.map((part, at) => part.catchUp(since, hints.get(scopeKeys[at]!), signal)));
-        caughtUp = !signal.aborted;
-      } catch (thrown) {
-        if (signal.aborted) break;
-        const error = new Error(`cannot catch up with the last leader: ${toError(thrown).message}`, { cause: thrown });
-        const overdue = clock.now() >= deadline;
-        owed.failure = error;
-        this.#show();
-        // Until then it is only an outage, which no dependent should fail for.
-        if (overdue) this.readiness.setback({ error, attempt, overdue });
-        onFailure(error, overdue);
-        await pause(backoffDelay(RETRY_BACKOFF, attempt), signal, clock);
-      }
-    }
-    unlink();
-    if (this.behind === owed) this.behind = undefined;
-    if (this.synced && !this.behind) this.readiness.ready();
-    this.#show();
-    return caughtUp;
+  async #forget(namespace: Namespace): Promise<void> {
+    const { lastSeen } = this.#host;
+    const objects = lastSeen.get(namespace);
+    if (objects && lastSeen.delete(namespace)) await this.subscribers.leave(objects);
   }
 
-  async #live(run: Run): Promise<void> {
-    const { signal } = run.link;
-    if (signal.aborted) return;
-    const { syncTimeoutMs, telemetry } = this.#settings;
-    onAbort(
-      signal,
-      telemetry.clock.setTimer(syncTimeoutMs, () => this.#onOverdue()),
-    );
-    const reflecting = this.partitions.map(({ reflector }) => reflector.run(signal));
-    await Promise.all([...reflecting, this.#sync(run), this.#audit(signal), whenAborted(signal)]);
-    // Handlers that outlive a term are told what changed in between, which takes the objects that they last saw.
-    for (const partition of this.partitions) partition.reset(this.subscribers.size > 0);
-  }
-
-  /** It counts as synced once its handlers have seen the first lists, and it can say whether its CRD is out of date. */
-  async #sync(run: Run): Promise<void> {
-    const { signal } = run.link;
-    await Promise.race([run.listed.promise, whenAborted(signal)]);
-    if (signal.aborted) return;
-    const compared = defer();
-    const onResult = (outdated: Error | undefined) => {
-      this.#outdatedCrd = outdated;
-      this.#show();
-      compared.resolve();
-    };
-    void Promise.all([this.subscribers.resume(), compared.promise]).then(() => {
-      if (this.#run !== run) return;
-      run.synced = true;
-      this.#show();
-      if (this.behind) this.readiness.reset();
-      else this.readiness.ready();
-    });
-    await checkCrd({ ...this.#settings, resource: this.resource, onResult }, signal);
-  }
-
-  /** Some writes never show in a watch: a delete outside the selectors, or any write to an etcd since restored. */
-  async #audit(signal: AbortSignal): Promise<void> {
-    const { clock } = this.#settings.telemetry;
-    for (;;) {
-      await pause(AUDIT_PERIOD_MS, signal, clock);
-      if (signal.aborted) return;
-      this.problems.prune((key) => this.partitions.some(({ mirror }) => mirror.knows(key)));
-      const behind = this.partitions.filter(
-        ({ reflector, mirror }) => reflector.following && mirror.store.hasPendingSince(clock.now() - AUDIT_PERIOD_MS),
-      );
-      const confirmed = Promise.all(behind.map((partition) => partition.confirm(signal)));
-      this.#auditFailure = await confirmed.then(() => undefined, toError);
-      this.#show();
-    }
-  }
-
-  #onChange(failure: Error | undefined): void {
-    const run = this.#run;
-    if (!run) return;
-    if (!this.listed && this.partitions.every(({ reflector }) => reflector.hasWatched)) {
-      this.listed = true;
-      run.listed.resolve();
-    }
-    this.#show();
-    if (failure && !this.listed)
-      this.readiness.setback({ error: failure, attempt: ++run.attempt, overdue: run.overdue });
-  }
-
-  #onOverdue(): void {
-    const run = this.#run;
-    if (!run || this.listed) return;
-    run.overdue = true;
-    const cause = this.failure;
+  #explain({ error: cause, transient }: HoldUp, overdue: boolean): Error {
+    if (cause && (transient || !overdue)) return cause;
     const why = cause?.message ?? `the list of ${this.resource.kind} objects has not come`;
-    const error = new Error(`not synced within ${this.#settings.syncTimeoutMs} ms: ${why}`, { cause });
-    if (!cause) this.#report({ state: 'retrying', error: Object.assign(error, { reason: 'SyncTimeout' }) });
-    this.readiness.setback({ error, attempt: ++run.attempt, overdue: true });
+    const message = `not ${transient ? 'caught up' : 'synced'} within ${this.#host.syncTimeoutMs} ms: ${why}`;
+    const error = new (transient ? CacheBehindError : Error)(message, { cause });
+    return cause ? error : Object.assign(error, { reason: 'SyncTimeout' });
+  }
+
+  #changed(namespace: Namespace): void {
+    this.#show();
+    for (const listener of [...this.#listeners]) listener(namespace);
   }
 
   #track(): ComponentReporter {
     const details = () => detailsOf(this.partitions, this.problems);
     const declaration = { name: this.name, kind: 'informer', critical: this.#critical, details };
-    return trackComponent(this.#settings.telemetry, declaration);
-  }
-
-  #report(state: ComponentState): void {
-    this.#reporter.set((this.#state = state));
+    return trackComponent(this.#host.telemetry, declaration);
   }
 
   #show(): void {
-    if (!this.#run) return;
-    const { synced } = this.#run;
-    const error =
-      this.failure ??
-      (synced ? (this.behind?.failure ?? this.#auditFailure ?? this.#outdatedCrd ?? this.problems.summary) : undefined);
-    if (error) this.#report({ state: synced ? 'degraded' : 'retrying', error });
-    else this.#report({ state: synced ? 'running' : 'starting' });
+    this.#reporter.set(this.#componentState());
+  }
+
+  #componentState(): ComponentState {
+    const { state } = this;
+    if (state.type === 'failed') return { state: 'failed', error: state.error };
+    if (state.type !== 'running') return { state: state.type };
+    const { trouble, stage, overdue } = state.run;
+    if (stage === 'synced') return trouble ? { state: 'degraded', error: trouble } : { state: 'running' };
+    const error = trouble ?? (overdue && this.#explain({}, true));
+    return error ? { state: 'retrying', error } : { state: 'starting' };
   }
 }

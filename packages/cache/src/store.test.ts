@@ -37,7 +37,7 @@ it('never shows less than its own writes, and empties its overlay, however the w
         if (inside) watched.add(uid);
         if (inside || wasInside) events.push(() => store.observe('a', visible, at, visible ? undefined : uid));
         const answer = () => {
-          if (action === 'delete') return void (store.bury('a', uid, 0), deleted.add(uid));
+          if (action === 'delete') return void (store.addTombstone('a', uid, 0), deleted.add(uid));
           store.overlay('a', visible, at, 0);
           written = Math.max(written, Number(at));
         };
@@ -72,7 +72,7 @@ it('keeps over a list only what it learned after the list was asked for', () => 
 it('hides a deleted object from an older list, though the watch saw it leave, but not from a restored one', () => {
   const store = new Store();
   store.observe('a', undefined, '2', 'u');
-  store.bury('a', 'u', 10);
+  store.addTombstone('a', 'u', 10);
   relist(store, object('u', '3'), '3', 9);
   expect(shown(store)).toBeUndefined();
   relist(store, object('u', '1'), '1', 11);

@@ -56,7 +56,8 @@ export class Store {
   observe(key: string, object: KubeObject | undefined, version: string, deletedUid?: string): void {
     this.version = version;
     if (deletedUid) this.#deleted.set(deletedUid, true);
-    if (object && !this.#cleared.empty && !this.table.objects.has(key)) this.#buryAgain(key, object.metadata.uid);
+    if (object && !this.#cleared.empty && !this.table.objects.has(key))
+      this.#restoreTombstone(key, object.metadata.uid);
     const pending = this.#pending.size > 0 && this.#pending.get(key);
     if (!pending) return this.table.put(key, object);
     pending.watched = object;
@@ -83,7 +84,7 @@ export class Store {
     this.#settle(key, pending);
   }
 
-  bury(key: string, uid: string, now: number): void {
+  addTombstone(key: string, uid: string, now: number): void {
     this.#settle(key, this.#mark(key, uid, now));
   }
 
@@ -147,7 +148,7 @@ export class Store {
     return pending;
   }
 
-  #buryAgain(key: string, uid: string): void {
+  #restoreTombstone(key: string, uid: string): void {
     const cleared = this.#cleared.get(uid);
     if (cleared) this.#mark(key, uid, cleared.learnedAt);
   }
@@ -156,7 +157,7 @@ export class Store {
   #settle(key: string, pending: Pending): void {
     if (pending.reply && hasReached(this.version, pending.reply.version)) pending.reply = undefined;
     const newest = pending.reply ? pending.reply.object : pending.watched;
-    if (newest) this.#buryAgain(key, newest.metadata.uid);
+    if (newest) this.#restoreTombstone(key, newest.metadata.uid);
     pending.gone = pending.gone.filter((uid) => {
       const needed = uid === newest?.metadata.uid || !this.#deleted.get(uid);
       if (!needed) this.#cleared.set(uid, { key, learnedAt: pending.learnedAt });

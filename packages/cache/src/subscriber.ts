@@ -2,11 +2,12 @@ import type { KubeObject, Resource } from '@keelson/client';
 import { createPacer, formatKey, withoutSecrets } from '@keelson/client/internal';
 import { abortable, repeat, type Clock } from '@keelson/lifecycle';
 import { abortError, defer, type Deferred } from '@keelson/lifecycle/internal';
-import { Backlog } from './backlog.js';
-import type { InformerEvent, InformerHandler } from './informer.js';
+import { Backlog, type Event } from './backlog.js';
+import type { InformerHandler, SubscribeOptions } from './informer.js';
 import type { Problems } from './problems.js';
 
-type Event = InformerEvent<KubeObject>;
+/** Until it has taken its snapshot, events are of no use to it. After that, its handler runs only while the informer can be read. */
+type State = 'new' | 'live' | 'suspended' | 'finishing' | 'closed';
 
 export interface SubscriberHost {
   readonly clock: Clock;
@@ -15,16 +16,14 @@ export interface SubscriberHost {
   /** Every object as the watch last delivered it. */
   snapshot(): KubeObject[];
   /** One of them, or nothing while a relist's events are still going out. */
-  settled(object: KubeObject): KubeObject | undefined;
+  latest(object: KubeObject): KubeObject | undefined;
 }
 
 /** Feeds one handler at its own pace: the objects that were there, then changes, and resyncs when there are none. */
 export class Subscriber {
   synced = false;
-  /** Whether it has taken its snapshot. Events from before then are of no use to it. */
-  begun = false;
   readonly #handler: InformerHandler<KubeObject>;
-  readonly #resyncMs: number | undefined;
+  readonly #options: SubscribeOptions<KubeObject>;
   readonly #host: SubscriberHost;
   readonly #backlog = new Backlog();
   readonly #outcome = defer();
@@ -34,32 +33,35 @@ export class Subscriber {
   /** How many objects it must still see to count as synced, once the informer has. */
   #owed: number | undefined;
   #busy = false;
-  /** A handler runs only while the informer can be read. */
-  #live = false;
+  #state: State = 'new';
   #flushed: Deferred | undefined;
-  #closed = false;
   #cancelResync: (() => void) | undefined;
 
-  constructor(handler: InformerHandler<KubeObject>, resyncMs: number | undefined, host: SubscriberHost) {
+  constructor(handler: InformerHandler<KubeObject>, options: SubscribeOptions<KubeObject>, host: SubscriberHost) {
     this.#handler = handler;
-    this.#resyncMs = resyncMs;
+    this.#options = options;
     this.#host = host;
   }
 
+  get begun(): boolean {
+    return this.#state !== 'new';
+  }
+
   push(key: string, event: Event): void {
-    if (this.#closed || !this.begun) return;
-    if (this.#busy || !this.#live) return this.#backlog.add(key, event);
+    if (this.#state === 'new' || this.#state === 'closed') return;
+    if (this.#busy || this.#state !== 'live') return this.#backlog.add(key, event);
     const handling = this.#deliver(event);
     if (handling) this.#wake(handling);
   }
 
   /** The informer has synced. Resolves when the handler has caught up, or has shown that it takes its time. */
   resume(): Promise<void> {
-    this.#live = true;
-    if (!this.begun) this.#initial = this.#host.snapshot().reverse();
-    this.begun = true;
+    const { resyncMs } = this.#options;
+    if (this.#state === 'closed') return Promise.resolve();
+    if (this.#state === 'new') this.#initial = this.#host.snapshot().reverse();
+    this.#state = 'live';
     this.#owed ??= this.#initial.length;
-    if (this.#resyncMs) this.#cancelResync ??= repeat(this.#resyncMs, () => this.#beginResync(), this.#host.clock);
+    if (resyncMs) this.#cancelResync ??= repeat(resyncMs, () => this.#beginResync(), this.#host.clock);
     if (this.#busy) return Promise.resolve();
     this.#flushed = defer();
     this.#wake();
@@ -67,14 +69,20 @@ export class Subscriber {
   }
 
   suspend(): void {
-    this.#live = false;
+    if (this.#state === 'live') this.#state = 'suspended';
     this.#cancelResync?.();
     this.#cancelResync = undefined;
     this.#resync = [];
   }
 
+  finish(): void {
+    if (this.#state !== 'suspended') return this.close();
+    this.#state = 'finishing';
+    if (!this.#busy) this.#wake();
+  }
+
   close(): void {
-    this.#closed = true;
+    this.#state = 'closed';
     this.suspend();
     this.#outcome.resolve();
   }
@@ -99,9 +107,9 @@ export class Subscriber {
     const pacer = createPacer();
     await first;
     this.#checkSynced();
-    for (let events; this.#live && (events = this.#next());) {
+    for (let events; (this.#state === 'live' || this.#state === 'finishing') && (events = this.#next());) {
       for (const event of events) {
-        const handling = this.#closed ? undefined : this.#deliver(event);
+        const handling = this.#deliver(event);
         if (!handling) continue;
         this.#flushed?.resolve();
         await handling;
@@ -111,6 +119,7 @@ export class Subscriber {
     }
     this.#busy = false;
     this.#flushed?.resolve();
+    if (this.#state === 'finishing') this.close();
   }
 
   #next(): Event[] | undefined {
@@ -118,20 +127,22 @@ export class Subscriber {
     const events = initial ? [{ type: 'added' as const, object: initial }] : this.#backlog.take();
     if (events && this.#owed) this.#owed--;
     if (events || this.#resync.length === 0) return events;
-    const object = this.#host.settled(this.#resync.pop()!);
+    const object = this.#host.latest(this.#resync.pop()!);
     return object ? [{ type: 'resync', object }] : [];
   }
 
   #checkSynced(): void {
-    if (this.synced || this.#closed || this.#owed !== 0) return;
+    if (this.synced || this.#state === 'closed' || this.#owed !== 0) return;
     this.synced = true;
     this.#outcome.resolve();
   }
 
   /** Returns a promise, which never rejects, only if the handler did. */
   #deliver(event: Event): Promise<void> | undefined {
+    if (this.#state === 'closed') return undefined;
     try {
-      const result = this.#handler(event) as PromiseLike<unknown> | undefined;
+      const returned = event.type === 'left' ? this.#options.onLeft?.(event.object) : this.#handler(event);
+      const result = returned as PromiseLike<unknown> | undefined;
       if (typeof result?.then !== 'function') return undefined;
       return Promise.resolve(result).then(
         () => {},

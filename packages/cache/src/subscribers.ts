@@ -1,7 +1,12 @@
 import type { KubeObject } from '@keelson/client';
-import type { InformerHandler } from './informer.js';
-import type { Emit } from './mirror.js';
+import { createPacer, formatKey } from '@keelson/client/internal';
+import type { Event } from './backlog.js';
+import type { InformerHandler, SubscribeOptions } from './informer.js';
+import type { Objects } from './objects.js';
+import { lastShown } from './omitted.js';
 import { Subscriber, type SubscriberHost } from './subscriber.js';
+
+export type Emit = (key: string, event: Event) => void;
 
 /** The handlers of one informer. */
 export class Subscribers {
@@ -12,15 +17,18 @@ export class Subscribers {
   #live = false;
 
   constructor(host: SubscriberHost) {
-    this.#host = { ...host, settled: (object) => (this.#batches > 0 ? undefined : host.settled(object)) };
+    this.#host = { ...host, latest: (object) => (this.#batches > 0 ? undefined : host.latest(object)) };
   }
 
   get size(): number {
     return this.#all.length;
   }
 
-  add(handler: InformerHandler<KubeObject>, resyncMs: number | undefined): [Subscriber, unsubscribe: () => void] {
-    const subscriber = new Subscriber(handler, resyncMs, this.#host);
+  add(
+    handler: InformerHandler<KubeObject>,
+    options: SubscribeOptions<KubeObject>,
+  ): [Subscriber, unsubscribe: () => void] {
+    const subscriber = new Subscriber(handler, options, this.#host);
     this.#all = [...this.#all, subscriber];
     if (this.#live) void subscriber.resume();
     const unsubscribe = () => {
@@ -42,6 +50,18 @@ export class Subscribers {
     this.#batches--;
   };
 
+  /** These objects are no longer watched. */
+  leave(objects: Objects): Promise<void> {
+    return this.batch(async (emit) => {
+      const pacer = createPacer();
+      for (const stored of objects.all()) {
+        const object = lastShown(stored);
+        if (object) emit(formatKey(object.metadata), { type: 'left', object });
+        if (pacer.due()) await pacer.rest();
+      }
+    });
+  }
+
   /** Resolves when the synchronous handlers have seen every object. The others are not waited for. */
   async resume(): Promise<void> {
     this.#live = true;
@@ -51,6 +71,12 @@ export class Subscribers {
   suspend(): void {
     this.#live = false;
     for (const subscriber of this.#all) subscriber.suspend();
+  }
+
+  /** Lets each handler have the events that are waiting for it, and then closes it. */
+  finish(): void {
+    for (const subscriber of this.#all) subscriber.finish();
+    this.#all = [];
   }
 
   close(): void {

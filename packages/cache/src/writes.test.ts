@@ -6,7 +6,7 @@ import { WriteLedger } from './writes.js';
 it('refuses a write once 50,000 are waiting for the watch, until it catches up', () => {
   const store = new Store();
   const ledger = new WriteLedger(() => [
-    { running: true, resource: ConfigMap, partitionFor: () => ({ mirror: { store } }) },
+    { running: true, resource: ConfigMap, partitionFor: () => ({ deltas: { store } }) },
   ]);
   const write = () => ledger.observe({ verb: 'create', resource: ConfigMap, namespace: 'default' });
   for (let version = 1; version < 50_000; version++) store.overlay(`${version}`, undefined, `${version}`, 0);

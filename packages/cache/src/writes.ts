@@ -29,7 +29,7 @@ export class WriteLedger {
     const resource = resourceName(write.resource);
     const seen = new Map<Partition, string | undefined>();
     for (const partition of this.#partitionsOf(write)) {
-      const { store } = partition.mirror;
+      const { store } = partition.deltas;
       if (store.pendingCount >= MAX_PENDING) {
         throw new Error(
           `cannot write ${resource}: ${MAX_PENDING} earlier writes have yet to show in the cache's watch`,
@@ -49,15 +49,16 @@ export class WriteLedger {
   };
 
   #count(resource: string, change: number): void {
-    this.#inFlight.set(resource, (this.#inFlight.get(resource) ?? 0) + change);
+    const count = (this.#inFlight.get(resource) ?? 0) + change;
+    if (count > 0) this.#inFlight.set(resource, count);
+    else this.#inFlight.delete(resource);
   }
 
   #partitionsOf({ resource: { group, plural }, namespace }: Write): Partition[] {
     const partitions = [];
     for (const informer of this.#informers()) {
-      const { running, resource } = informer;
-      const partition =
-        running && resource.plural === plural && resource.group === group && informer.partitionFor(namespace);
+      const { resource } = informer;
+      const partition = resource.plural === plural && resource.group === group && informer.partitionFor(namespace);
       if (partition) partitions.push(partition);
     }
     return partitions;

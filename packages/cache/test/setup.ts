@@ -86,7 +86,7 @@ function recordStatus() {
     return { set, remove: () => components.delete(name) };
   };
   const stateOf = ({ name }) => components.get(name) && { ...components.get(name), ...components.get(name).details() };
-  return { status: { component }, stateOf, history };
+  return { status: { component, has: (name) => components.has(name) }, stateOf, history };
 }
 
 /** Real time, which a test can also move forward. */

@@ -1,26 +1,23 @@
 import type { KubeConfig } from '@kubernetes/client-node';
-import { abortError, LazySignal } from '@keelson/lifecycle/internal';
+import { linkSignals, onAbort } from '@keelson/lifecycle';
+import { abortError } from '@keelson/lifecycle/internal';
 import { read, type Channel } from './call.js';
 import type { Client, ClosableClient, DeriveOptions } from './client.js';
 import { listEach, watch, watchEach, type WatchEvent } from './collections.js';
+import { ConfigError } from './credentials/errors.js';
 import type { Location } from './credentials/location.js';
 import { deleteObject } from './delete.js';
-import { ExpiredError, InvalidReplyError, NotFoundError } from './errors.js';
-import { parse } from './json.js';
+import { resolve, serves, type KindName } from './discovery.js';
+import { ExpiredError, NotFoundError } from './errors.js';
 import type { Draft, KubeObject, ObjectKey } from './object.js';
 import { Observers, type Write, type WriteObserver } from './observers.js';
 import type * as options from './request-options.js';
 import type { Resource } from './resource.js';
 import { withoutStringData } from './string-data.js';
-import { apiPath, describeTarget, pathOf, type Target } from './target.js';
+import { describeTarget, pathOf, type Target } from './target.js';
 import { whyPartial } from './transformed.js';
 import { Pool } from './transport/pool.js';
 import { parseObject, sendWrite, type Payload, type WriteChannel } from './write.js';
-
-interface Discovery {
-  readonly groups?: { versions: { groupVersion: string }[] }[];
-  readonly resources?: { name: string }[];
-}
 
 export class ApiClient implements Client {
   readonly #channel: WriteChannel;
@@ -41,13 +38,18 @@ export class ApiClient implements Client {
     onClose?: () => void,
   ): ClosableClient {
     const pool = new Pool();
-    const closed = new LazySignal(channel.signals);
-    closed.onAbort(() => {
+    const closed = linkSignals(...channel.signals);
+    onAbort(closed.signal, () => {
       pool.close();
       onClose?.();
     });
     const close = () => closed.abort(abortError('the client has been closed'));
-    const client = new ApiClient({ ...channel, pool, signals: [closed], observers: new Observers(channel.observers) });
+    const client = new ApiClient({
+      ...channel,
+      pool,
+      signals: [closed.signal],
+      observers: new Observers(channel.observers),
+    });
     return Object.assign(client, { close, [Symbol.dispose]: close });
   }
 
@@ -57,7 +59,8 @@ export class ApiClient implements Client {
     given: options.RequestOptions & { subresource?: string } = {},
   ): Promise<T> {
     const target: Target = { verb: 'get', resource, namespace, name, subresource: given.subresource };
-    return (await this.#read(target, pathOf(target), given, parseObject)) as T;
+    const { signal, timeoutMs } = given;
+    return (await read(this.#channel, { target, path: pathOf(target), signal, timeoutMs }, parseObject)) as T;
   }
 
   find<T extends KubeObject>(resource: Resource<T>, key: ObjectKey, given?: options.RequestOptions) {
@@ -136,18 +139,12 @@ export class ApiClient implements Client {
     return deleteObject(this, this.#channel, resource, key, given);
   }
 
-  async serves(resource: Resource, given: options.RequestOptions = {}): Promise<boolean> {
-    const discover = <Field extends keyof Discovery>(path: string, field: Field) =>
-      this.#read({ verb: 'get', resource }, path, given, (bytes) => {
-        const found = (parse(bytes.toString()) as Discovery | null)?.[field];
-        if (!Array.isArray(found)) throw new InvalidReplyError('the reply is not a discovery document');
-        return found as NonNullable<Discovery[Field]>;
-      });
-    if (resource.group) {
-      const versions = (await discover('/apis', 'groups')).flatMap((group) => group.versions);
-      if (!versions.some(({ groupVersion }) => groupVersion === resource.apiVersion)) return false;
-    }
-    return (await discover(apiPath(resource), 'resources')).some(({ name }) => name === resource.plural);
+  serves(resource: Resource, given: options.RequestOptions = {}): Promise<boolean> {
+    return serves(this.#channel, resource, given);
+  }
+
+  resolve(name: KindName, given: options.RequestOptions = {}) {
+    return resolve(this.#channel, name, given);
   }
 
   async defaultNamespace(given?: { signal?: AbortSignal }): Promise<string> {
@@ -162,10 +159,7 @@ export class ApiClient implements Client {
     return this.#channel.observers.add(observer);
   }
 
-  derive(given: DeriveOptions): Client {
-    const { guard, writeHeaders, fieldManager } = given;
-    // A lazy signal passes for options that hold only a signal. Asking it for that would make one.
-    const signal = given instanceof LazySignal ? given : given.signal;
+  derive({ signal, guard, writeHeaders, fieldManager }: DeriveOptions): Client {
     const parent = this.#channel;
     return new ApiClient({
       ...parent,
@@ -181,10 +175,6 @@ export class ApiClient implements Client {
 
   dedicated(): ClosableClient {
     return ApiClient.open(this.#channel);
-  }
-
-  #read<T>(target: Target, path: string, { signal, timeoutMs }: options.RequestOptions, decode: (bytes: Buffer) => T) {
-    return read(this.#channel, { target, path, signal, timeoutMs }, decode);
   }
 
   #writeObject<T extends KubeObject>(
@@ -213,9 +203,21 @@ export class ApiClient implements Client {
 /** The client's default namespace, and whether the process's own pod gives it. */
 export async function locationOf(client: Client, { signal }: { signal?: AbortSignal } = {}): Promise<Location> {
   const { credentials, signals } = ApiClient.channelOf(client);
-  const link = new LazySignal([...signals, signal]);
+  const link = linkSignals(...signals, signal);
   const { namespace, inPod } = await credentials.current(link.signal).finally(() => link.unlink());
   return { namespace, inPod };
+}
+
+/** Rejects only if the kubeconfig is wrong. A plugin or token file that fails now may work later. */
+export async function checkKubeconfig(client: Client, signal: AbortSignal): Promise<void> {
+  await locationOf(client, { signal }).catch((error: unknown) => {
+    if (error instanceof ConfigError) throw error;
+  });
+}
+
+/** Whether both come from one call of `createClient`, and so act as one user in one cluster. */
+export function isSameCluster(a: Client, b: Client): boolean {
+  return ApiClient.channelOf(a).credentials === ApiClient.channelOf(b).credentials;
 }
 
 async function unlessMissing<T>(request: Promise<T>): Promise<T | undefined> {

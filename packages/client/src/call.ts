@@ -1,12 +1,12 @@
 import type { OutgoingHttpHeaders } from 'node:http';
-import { pause } from '@keelson/lifecycle';
-import { LazySignal, option, toError } from '@keelson/lifecycle/internal';
+import { linkSignals, pause, type LinkedSignal } from '@keelson/lifecycle';
+import { option, toError } from '@keelson/lifecycle/internal';
 import type { Credentials, CredentialSource } from './credentials/credentials.js';
 import { ApiError, ConnectionError, InvalidReplyError, wasRefused } from './errors.js';
 import { MAX_OBJECT_BYTES, tooLarge } from './json.js';
 import { REDACTED } from './quoted-values.js';
 import { parseStatus, refusalOf } from './refusal.js';
-import type { ReplyNotes } from './reply-notes.js';
+import type { ResponseReporter } from './response-reporter.js';
 import type { Scanner } from './scanner.js';
 import { describeTarget, type Target } from './target.js';
 import { NotProcessedError, type Incoming } from './transport/exchange.js';
@@ -16,11 +16,11 @@ import type { Pool } from './transport/pool.js';
 export interface Channel {
   readonly credentials: CredentialSource;
   readonly pool: Pool;
-  readonly notes: ReplyNotes;
+  readonly responses: ResponseReporter;
   readonly userAgent: string;
   readonly timeoutMs: number;
   /** Each of them ends every request. */
-  readonly signals: readonly (AbortSignal | LazySignal)[];
+  readonly signals: readonly AbortSignal[];
 }
 
 export interface Request {
@@ -44,7 +44,7 @@ export class Call {
   sent = false;
   readonly #channel: Channel;
   readonly #request: Request;
-  readonly #link: LazySignal;
+  readonly #link: LinkedSignal;
   readonly #deadline: NodeJS.Timeout;
   readonly #timeoutMs: number;
   readonly #startedAt = performance.now();
@@ -60,7 +60,7 @@ export class Call {
     this.#timeoutMs = request.timeoutMs ?? channel.timeoutMs;
     const expected = option.duration(this.#timeoutMs);
     if (expected) throw new TypeError(`cannot ${describeTarget(request.target)}: timeoutMs must be ${expected}`);
-    this.#link = new LazySignal([...channel.signals, request.signal]);
+    this.#link = linkSignals(...channel.signals, request.signal);
     this.#deadline = setTimeout(() => {
       if (this.#waiting) this.#link.abort(this.#timeout());
     }, this.#timeoutMs);
@@ -68,18 +68,18 @@ export class Call {
 
   /** Resolves when the headers of a successful reply have come. */
   async open(): Promise<Incoming> {
-    const link = this.#link;
+    const { signal } = this.#link;
     const { credentials } = this.#channel;
     for (let attempt = 1; ; attempt++) {
-      link.throwIfAborted();
+      signal.throwIfAborted();
       try {
         // Awaited even when fresh, so that no guard runs and nothing is sent within the caller's own turn.
-        return await this.#attempt(await (credentials.fresh() ?? credentials.current(link.signal)));
+        return await this.#attempt(await (credentials.fresh() ?? credentials.current(signal)));
       } catch (error) {
-        link.throwIfAborted();
+        signal.throwIfAborted();
         const delayMs = attempt < MAX_ATTEMPTS ? this.#retryDelay(error, attempt) : undefined;
         if (delayMs === undefined) throw error;
-        if (delayMs > 0) await pause(delayMs, link.signal);
+        if (delayMs > 0) await pause(delayMs, signal);
       }
     }
   }
@@ -93,14 +93,14 @@ export class Call {
       throw this.#broken(error);
     }
     if (!bytes) throw tooLarge();
-    this.#link.throwIfAborted();
+    this.#link.signal.throwIfAborted();
     this.#complete = status < 300;
     return bytes;
   }
 
   /** Gives the scanner more of the body, or resolves with false at its end. The deadline bounds silence, not the whole. */
   async feed(scanner: Scanner, { body }: Incoming, { linger }: { linger: boolean }): Promise<boolean> {
-    this.#link.throwIfAborted();
+    this.#link.signal.throwIfAborted();
     this.#waiting = true;
     this.#deadline.refresh();
     let chunks;
@@ -109,7 +109,7 @@ export class Call {
     } catch (error) {
       throw this.#broken(error);
     }
-    this.#link.throwIfAborted();
+    this.#link.signal.throwIfAborted();
     this.#waiting = false;
     this.#complete = chunks.length === 0;
     if (this.#complete && scanner.unfinished) throw this.#connectionError('Unreachable', 'the reply was cut short');
@@ -119,7 +119,7 @@ export class Call {
 
   /** The scanner's next item. There is none after an abort. */
   take(scanner: Scanner): object | undefined {
-    this.#link.throwIfAborted();
+    this.#link.signal.throwIfAborted();
     return scanner.next();
   }
 
@@ -136,7 +136,7 @@ export class Call {
   }
 
   async #attempt(credentials: Credentials): Promise<Incoming> {
-    const { pool, notes, userAgent } = this.#channel;
+    const { pool, responses, userAgent } = this.#channel;
     const { target, method, path, headers, body, guard } = this.#request;
     const { server } = credentials;
     const gzip = target.verb === 'list' && credentials.compression ? ACCEPT_GZIP : undefined;
@@ -150,7 +150,7 @@ export class Call {
         headers: { 'user-agent': userAgent, accept: 'application/json', ...gzip, ...credentials.headers, ...headers },
         body,
         watch: target.verb === 'watch',
-        signal: this.#link,
+        signal: this.#link.signal,
         onSend: () => {
           try {
             guard?.();
@@ -166,12 +166,12 @@ export class Call {
       // The certificates on disk may have been rotated.
       if (isTlsFailure(error)) this.#channel.credentials.invalidate(credentials);
       const failure = this.#broken(error);
-      if (failure instanceof ConnectionError) notes.count(server.host, method, '<error>');
+      if (failure instanceof ConnectionError) responses.count(server.host, method, '<error>');
       throw failure;
     }
 
-    notes.count(server.host, method, reply.status);
-    if (reply.headers.warning) notes.warn(reply.headers.warning);
+    responses.count(server.host, method, reply.status);
+    if (reply.headers.warning) responses.warn(reply.headers.warning);
     if (reply.status >= 200 && reply.status < 300) return reply;
     if (reply.status < 500) this.sent = false;
     if (reply.status === 401) this.#channel.credentials.invalidate(credentials);
@@ -211,7 +211,7 @@ export class Call {
   }
 
   #broken(thrown: unknown): unknown {
-    if (this.#link.aborted) return this.#link.reason;
+    if (this.#link.signal.aborted) return this.#link.signal.reason;
     const error: NodeJS.ErrnoException = toError(thrown);
     const what = this.sent ? `lost the connection to ${this.#host}` : `${this.#host} is out of reach`;
     return this.#connectionError('Unreachable', `${what} (${error.message || error.code})`, error);

@@ -1,5 +1,6 @@
 import type { KubeConfig } from '@kubernetes/client-node';
 import type { WatchEvent } from './collections.js';
+import type { KindName } from './discovery.js';
 import type { Draft, JsonPatch, KubeObject, MergePatch, ObjectKey } from './object.js';
 import type { Write, WriteObserver } from './observers.js';
 import type {
@@ -12,7 +13,7 @@ import type {
   WriteHeaders,
   WriteOptions,
 } from './request-options.js';
-import type { Resource } from './resource.js';
+import type { CustomObject, Resource } from './resource.js';
 
 export interface DeriveOptions {
   /** Ends the requests in flight, and refuses all later ones. */
@@ -77,6 +78,11 @@ export interface Client {
 
   /** Whether discovery lists this version of the kind. */
   serves(resource: Resource, options?: RequestOptions): Promise<boolean>;
+  /** Finds a kind that is known only at run time. Throws a `ResourceNotServedError` if the server does not have it. */
+  resolve(
+    name: KindName,
+    options?: RequestOptions,
+  ): Promise<Resource<CustomObject<Record<string, unknown>, Record<string, unknown>>>>;
   /** The namespace of the kubeconfig's context, otherwise of the pod, otherwise `default`. */
   defaultNamespace(options?: { readonly signal?: AbortSignal }): Promise<string>;
   /** The same server and identity, for client-node's exec, logs and port-forward. */

@@ -2,12 +2,12 @@ import type { Telemetry } from '@keelson/lifecycle';
 import { checkOptions, option, resolveTelemetry } from '@keelson/lifecycle/internal';
 import { ApiClient } from './api-client.js';
 import type { ClosableClient } from './client.js';
-import { createCredentialSource, type KubeConfigLike } from './credentials/source.js';
-import { ReplyNotes } from './reply-notes.js';
+import { createCredentialSource, type KubeconfigSource } from './credentials/source.js';
+import { ResponseReporter } from './response-reporter.js';
 
 export interface ClientOptions {
-  /** A path, or a client-node `KubeConfig`. @defaultValue `KUBECONFIG`, then the pod's own account, then the home file */
-  readonly kubeconfig?: string | KubeConfigLike;
+  /** A path, `{ text }`, or a client-node `KubeConfig`. @defaultValue `KUBECONFIG`, the pod's account, the home file */
+  readonly kubeconfig?: KubeconfigSource;
   /** The user agent, and the field manager unless a write gives another. @defaultValue 'keelson' */
   readonly name?: string;
   /** The deadline of a request. @defaultValue 30_000 */
@@ -28,7 +28,7 @@ export function createClient(options: ClientOptions = {}): ClosableClient {
   return ApiClient.open(
     {
       credentials,
-      notes: new ReplyNotes(resolveTelemetry(options.telemetry)),
+      responses: new ResponseReporter(resolveTelemetry(options.telemetry)),
       userAgent: name,
       fieldManager: name,
       timeoutMs,

@@ -1,3 +1,4 @@
+import type { Namespaces } from './namespaces.js';
 import type { Resource } from './resource.js';
 import type { WebhookDeclaration } from './webhook-declaration.js';
 
@@ -12,6 +13,8 @@ export interface Access {
   readonly names?: readonly string[];
   /** Only there; `'own'` is the namespace that the operator runs in. @defaultValue everywhere */
   readonly namespaces?: readonly string[] | 'own';
+  /** Only in the namespaces whose labels match. Whoever labels one also grants the right there. */
+  readonly namespaceSelector?: string;
 }
 
 /** A finalizer that a controller puts on the objects of a kind. */
@@ -19,7 +22,7 @@ export interface FinalizerDeclaration {
   readonly name: string;
   readonly resource: Resource;
   /** @defaultValue all namespaces */
-  readonly namespaces?: readonly string[];
+  readonly namespaces?: Namespaces;
 }
 
 /** What an operator asks of a cluster, as plain data. A manager lists it, and `@keelson/manifests` turns it into YAML. */

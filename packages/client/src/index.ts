@@ -10,10 +10,10 @@ export type {
   WatchOptions,
   WriteOptions,
 } from './request-options.js';
+export type { Namespaces } from './namespaces.js';
 export type { LabelSelector } from './selector.js';
 export type { WatchEvent } from './collections.js';
 export type { Write, WriteObserver, WriteOutcome } from './observers.js';
-export type { KubeConfigLike } from './credentials/source.js';
 
 export { ConfigError, CredentialsError } from './credentials/errors.js';
 export {
@@ -52,6 +52,7 @@ export type {
   OwnerReference,
 } from './object.js';
 export type { WireObject } from './wire.js';
+export type { RequiredAccess } from './access-list.js';
 export type { Access, Declarations, FinalizerDeclaration, Verb } from './declarations.js';
 export type { WebhookDeclaration } from './webhook-declaration.js';
 export {

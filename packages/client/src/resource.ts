@@ -75,7 +75,13 @@ export interface CustomObject<Spec, Status> extends KubeObject {
 }
 
 const matching = (expected: string, pattern: RegExp) =>
-  option.required(option.rule(expected, (value) => typeof value === 'string' && pattern.test(value)));
+  option.rule(expected, (value) => typeof value === 'string' && pattern.test(value));
+export const NAME_RULES = {
+  group: matching("a DNS name such as 'example.com'", /^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$/),
+  version: matching("a version such as 'v1'", /^[a-z][-a-z0-9]*$/),
+  kind: matching("a kind such as 'Ticket'", /^[A-Za-z][-A-Za-z0-9]*$/),
+  plural: matching("a lower-case name such as 'tickets'", /^[a-z][-a-z0-9]*$/),
+};
 const schema = option.rule('a schema, such as z.object({ … })', (value) => '~standard' in Object(value));
 
 /**
@@ -89,10 +95,10 @@ export function defineResource<
   Status = Record<string, unknown>,
 >(definition: ResourceDefinition<Spec, Status>): Resource<[T] extends [never] ? CustomObject<Spec, Status> : T> {
   checkOptions('defineResource', definition, {
-    group: matching("a DNS name such as 'example.com'", /^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$/),
-    version: matching("a version such as 'v1'", /^[a-z][-a-z0-9]*$/),
-    kind: matching("a kind such as 'Ticket'", /^[A-Za-z][-A-Za-z0-9]*$/),
-    plural: matching("a lower-case name such as 'tickets'", /^[a-z][-a-z0-9]*$/),
+    group: option.required(NAME_RULES.group),
+    version: option.required(NAME_RULES.version),
+    kind: option.required(NAME_RULES.kind),
+    plural: option.required(NAME_RULES.plural),
     scope: option.oneOf('Namespaced', 'Cluster'),
     spec: schema,
     status: schema,

@@ -1,15 +1,16 @@
-import type { InformerOptions, Informers } from '@keelson/cache';
-import type { Access, Client, KubeObject, ObjectKey, Resource } from '@keelson/client';
-import { resourceOption } from '@keelson/client/internal';
-import { linkSignals, onAbort, type Runnable, type Telemetry } from '@keelson/lifecycle';
-import { checkOptions, option, resolveTelemetry } from '@keelson/lifecycle/internal';
+import type { Informers } from '@keelson/cache';
+import { ControllerView, type DeclaredOptions } from '@keelson/cache/internal';
+import { KubeEvent, type Access, type Client, type KubeObject, type ObjectKey, type Resource } from '@keelson/client';
+import { accessIn, resourceName, resourceOption } from '@keelson/client/internal';
+import { onAbort, type Runnable, type Telemetry } from '@keelson/lifecycle';
+import { checkOptions, option, ownMetrics, resolveTelemetry } from '@keelson/lifecycle/internal';
 import { Applier } from './apply/apply.js';
 import { isBuiltIn } from './built-in.js';
 import type { EventRecorder } from './events/recorder.js';
-import { informersOf, Loop, type Wiring } from './loop.js';
+import { Loop, type Wiring } from './loop.js';
 import { createControllerMetrics } from './metrics.js';
 import type { ControllerOptions } from './options.js';
-import { declareSources, finalizersOnly, SCOPE_RULES } from './sources.js';
+import { declareSources, finalizersOnly, SCOPE_RULES, type Source } from './sources.js';
 
 /** What a controller is built on. */
 export interface ControllerHost {
@@ -34,27 +35,42 @@ const FINALIZER_NAME = /^[a-z0-9]([-.a-z0-9]*[a-z0-9])?\/[A-Za-z0-9]([-\w.]{0,61
 /** Declares the controller's informers, and starts nothing. */
 export function createController<T extends KubeObject, Extra = object>(
   resource: Resource<T>,
-  typedOptions: ControllerOptions<T, Extra>,
+  options: ControllerOptions<T, Extra>,
   host: ControllerHost,
 ): Controller<Extra> {
-  const options = typedOptions as unknown as ControllerOptions<KubeObject>;
-  const name = checkedName(resource, options);
-  const { concurrency = 1, timeoutMs = 300_000 } = options;
-  const { metrics: registry, clock } = resolveTelemetry(host.telemetry);
-  const fieldManager = `${host.operator}/${name}`;
-  const wiring = wire(resource, options, name, fieldManager, host);
+  return declareController(resource, options as unknown as ControllerOptions<KubeObject>, host, '');
+}
+
+/** Each run makes a `Loop`, and throws it away. `prefix` goes before its name, but not before that of its field manager. */
+export function declareController(
+  resource: Resource,
+  options: ControllerOptions<KubeObject>,
+  host: ControllerHost,
+  prefix: string,
+) {
+  const ownName = checkedName(resource, options);
+  const name = prefix + ownName;
+  const { concurrency = 1, timeoutMs = 300_000, finalizer } = options;
+  const telemetry = resolveTelemetry(host.telemetry);
+  const { clock } = telemetry;
+  const fieldManager = `${host.operator}/${ownName}`;
+  const released = new AbortController();
+  const wiring = wire(resource, options, { name, fieldManager, released }, host);
+  const series = ownMetrics(telemetry.metrics);
   let loop: Loop | undefined;
-  const metrics = createControllerMetrics(registry, name, {
+  const metrics = createControllerMetrics(series, name, {
     concurrency,
     depth: (priority) => loop?.workers.queue.depth(priority) ?? 0,
     runningMs: () => loop?.workers.runningMs() ?? [],
   });
+  const others = (options.needs ?? []).filter((need) => !wiring.views.some(({ informer }) => informer === need));
 
-  return {
+  const controller: Controller = {
     name,
     kind: 'controller',
-    needs: [...informersOf(wiring), ...(options.needs ?? [])],
-    details: () => loop?.workers.details() ?? {},
+    needs: [...wiring.views.map((view) => view.usable), ...others],
+    pause: async (resumed) => loop?.workers.pause(resumed),
+    details: () => loop?.details() ?? {},
     trigger: (key) => loop?.trigger(key),
     access: () => accessOf(wiring),
     async run({ signal, overrun, ready, degraded, log: groupLog, ...extra }) {
@@ -65,9 +81,19 @@ export function createController<T extends KubeObject, Extra = object>(
       const settings = { concurrency, timeoutMs, overrun, degraded, metrics, clock, log };
       const running = (loop = new Loop(wiring, context, settings));
       ready();
+      running.showTrouble();
       await new Promise((resolve) => onAbort(signal, () => resolve(running.stop())));
       loop = undefined;
     },
+  };
+  const release = () => {
+    released.abort();
+    series.removeAll();
+  };
+  return {
+    ...controller,
+    release,
+    finalizer: finalizer && { name: finalizer.name, resource, namespaces: wiring.view.namespaces },
   };
 }
 
@@ -108,46 +134,79 @@ function checkedName(resource: Resource, options: ControllerOptions<KubeObject>)
 function wire(
   resource: Resource,
   options: ControllerOptions<KubeObject>,
-  name: string,
-  fieldManager: string,
+  { name, fieldManager, released }: { name: string; fieldManager: string; released: AbortController },
   { cache, recorder }: ControllerHost,
 ): Wiring {
   const { namespaces, labelSelector, fieldSelector, finalizer, onFailure } = options;
   const formerFieldManagers = (options.formerFieldManagers ?? []).filter((former) => former !== fieldManager);
-  const declared = linkSignals();
-  const declare = (kind: Resource, scope?: InformerOptions) =>
-    cache.informer(kind, { ...scope, usedBy: name, onFailure, signal: declared.signal });
+  const declare = (kind: Resource, scope: DeclaredOptions) => {
+    const use: DeclaredOptions = { ...scope, usedBy: name, onFailure, signal: released.signal };
+    return cache.informer(kind, use);
+  };
   try {
     const informer = declare(resource, { namespaces, labelSelector, fieldSelector });
     const fieldManagers = [fieldManager, ...formerFieldManagers];
-    const sources = declareSources(resource, options, { name, fieldManagers }, declare as Informers['informer']);
+    const sources = declareSources(resource, options, { name, fieldManagers }, declare);
     const owned = sources.filter((source) => source.owned);
     const applier = new Applier(fieldManager, formerFieldManagers, owned);
     const unselected = { namespaces, metadataOnly: true, transform: finalizersOnly };
-    const finalizers = finalizer && (labelSelector || fieldSelector) ? declare(resource, unselected) : undefined;
-    return { resource, options, informer, finalizers, sources, applier, recorder };
+    const finalizers = ControllerView.of(
+      finalizer && (labelSelector || fieldSelector) && declare(resource, unselected),
+    );
+    const view = ControllerView.of(informer)!;
+    const needed = (options.needs ?? []).map((need) => ControllerView.of(need));
+    // An outage in another cluster must hold up nothing here.
+    const views = [view, ...sources.map((source) => source.view), finalizers, ...needed].filter(
+      (other): other is ControllerView => other?.cluster === view.cluster,
+    );
+    return {
+      resource,
+      options,
+      informer,
+      view,
+      views,
+      finalizers,
+      sources,
+      applier,
+      recorder,
+      serves: (kind) => serves(sources, kind),
+    };
   } catch (error) {
     // A controller that was refused leaves no informer behind.
-    declared.abort();
+    released.abort();
     throw error;
   }
 }
 
-function accessOf({ resource, options, sources }: Wiring): Access[] {
-  const { namespaces, finalizer } = options;
+function serves(sources: readonly Source[], resource: Resource): boolean {
+  const isIt = (other: Resource) => other.plural === resource.plural && other.apiVersion === resource.apiVersion;
+  const source = sources.find(({ view }) => isIt(view.resource));
+  if (source) return source.view.isServed;
+  throw new TypeError(`serves(${resourceName(resource)}) needs that kind in owns or watches, with optional: true`);
+}
+
+function accessOf({ resource, options, view, sources, recorder }: Wiring): Access[] {
+  const where = accessIn(view.namespaces);
   const owned = sources.filter((source) => source.owned);
   const own = (needed: unknown, verb: string, subresource?: string): Access[] =>
-    needed ? [{ resource, subresource, verbs: [verb], namespaces }] : [];
+    needed ? [{ resource, subresource, verbs: [verb], ...where }] : [];
+  // The Events of a cluster-scoped object go to `default`.
+  const events = {
+    resource: KubeEvent,
+    verbs: ['create', 'patch'],
+    ...(resource.scope === 'Cluster' ? { namespaces: ['default'] } : where),
+  };
   return [
     // A built-in kind's status belongs to its own controller.
     ...own(resource.status ?? !isBuiltIn(resource), 'patch', 'status'),
-    ...own(finalizer, 'patch'),
+    ...own(options.finalizer, 'patch'),
     // Some clusters ask this of whoever sets `blockOwnerDeletion`, and `delete` of whoever changes a child's owner.
     ...own(owned.length > 0, 'update', 'finalizers'),
-    ...owned.map((child) => ({
-      resource: child.resource,
+    ...owned.map(({ view }) => ({
+      resource: view.resource,
       verbs: ['create', 'patch', 'delete'],
-      namespaces: child.namespaces,
+      ...accessIn(view.namespaces),
     })),
+    ...(recorder ? [events] : []),
   ];
 }

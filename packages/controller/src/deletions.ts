@@ -17,6 +17,13 @@ export class Deletions {
     return this.#byKey.get(key) ?? [];
   }
 
+  takeAll(key: string): readonly Frozen<KubeObject>[] {
+    const objects = this.of(key);
+    this.#count -= objects.length;
+    this.#byKey.delete(key);
+    return objects;
+  }
+
   dropOldest(key: string): void {
     const rest = this.of(key).slice(1);
     this.#count--;

@@ -73,6 +73,10 @@ export class Failures {
     this.#byKey.delete(key);
   }
 
+  keys(): Iterable<string> {
+    return this.#byKey.keys();
+  }
+
   list(): { key: string; attempts: number; message: string }[] {
     const failing = [];
     for (const [key, { attempts, message }] of this.#byKey) {

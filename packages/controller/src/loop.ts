@@ -1,4 +1,5 @@
-import type { Informer, InformerEvent, Subscription } from '@keelson/cache';
+import { CacheBehindError, type InformerEvent } from '@keelson/cache';
+import type { ControllerView } from '@keelson/cache/internal';
 import {
   ResourceNotServedError,
   type Client,
@@ -8,11 +9,12 @@ import {
   type Resource,
 } from '@keelson/client';
 import { formatKey, parseKey, scopedKey } from '@keelson/client/internal';
-import type { Logger } from '@keelson/lifecycle';
+import type { ComponentDetails } from '@keelson/lifecycle';
 import { Deletions } from './deletions.js';
-import { Echoes } from './echoes.js';
+import { OwnWrites } from './own-writes.js';
 import { Failures } from './failures.js';
 import { beginsDeletion, Filter } from './filter.js';
+import { NamespaceGate, namespaceOf, type Admission } from './namespace-gate.js';
 import { OwedCleanups } from './owed-cleanups.js';
 import { PassScope, type RunningPass } from './pass-scope.js';
 import { hasFinalizer, runPass, type PassTools } from './pass.js';
@@ -21,82 +23,170 @@ import { readCached, readLive } from './reads.js';
 import { isTerminal, type Requeue } from './result.js';
 import type { Source } from './sources.js';
 import { StatusEndpoint } from './status/endpoint.js';
-import { Subject } from './subject.js';
+import { ReconciledObject } from './reconciled-object.js';
 import { Workers, type WorkersOptions } from './workers.js';
 
 export interface Wiring extends Omit<PassTools, 'statusEndpoint' | 'owed'> {
   readonly resource: Resource;
+  readonly view: ControllerView;
   /** The finalizers of all objects of the kind, for a controller that has both a finalizer and a selector. */
-  readonly finalizers: Informer | undefined;
+  readonly finalizers: ControllerView | undefined;
   readonly sources: readonly Source[];
+  /** Every informer of its cluster that a pass may read, beginning with `view`. */
+  readonly views: readonly ControllerView[];
 }
 
-const MAX_NAMED = 20;
+type Settings = Omit<WorkersOptions, 'work' | 'admit' | 'failures'>;
 
-export const informersOf = ({ informer, finalizers, sources }: Wiring): Informer[] => [
-  informer,
-  ...sources.map((source) => source.informer),
-  ...(finalizers ? [finalizers] : []),
-];
+const MAX_NAMED = 20;
+/** Events that cannot be mapped come in bursts, and each would otherwise queue every key. */
+const WAKE_ALL_DELAY_MS = 250;
 
 /** One run of a controller: from events to keys, and from keys to passes. Nothing in it outlives a term. */
 export class Loop {
   readonly workers: Workers;
   readonly #wiring: Wiring & PassTools;
-  readonly #informers: readonly Informer[];
   readonly #context: { readonly client: Client };
-  readonly #log: Logger;
+  readonly #settings: Settings;
+  readonly #gate: NamespaceGate;
   readonly #filter: Filter;
-  readonly #echoes = new Echoes();
+  readonly #failures: Failures;
+  readonly #ownWrites = new OwnWrites();
   readonly #deletions = new Deletions();
   readonly #owed = new OwedCleanups();
-  readonly #subscriptions: Subscription[];
+  readonly #unsubscribes: (() => void)[] = [];
+  /** These last through the drain, so that no namespace is dropped under a pass. */
+  readonly #unlistens: (() => void)[];
+  #timeout: Error | undefined;
+  #shown: Error | undefined;
+  #cancelWakeAll: (() => void) | undefined;
 
-  constructor(wiring: Wiring, context: { readonly client: Client }, given: Omit<WorkersOptions, 'work' | 'failures'>) {
-    const { resource, informer, finalizers, recorder, options } = wiring;
-    const { clock, log } = given;
+  constructor(wiring: Wiring, context: { readonly client: Client }, settings: Settings) {
+    const { resource, informer, view, views, finalizers, recorder, options } = wiring;
+    const { clock, log } = settings;
     this.#wiring = { ...wiring, owed: this.#owed, statusEndpoint: new StatusEndpoint(resource, clock, log) };
-    this.#informers = informersOf(wiring);
     this.#context = context;
-    this.#log = log;
+    this.#settings = settings;
+    this.#gate = new NamespaceGate(views, { inTerm: 'term' in context });
     this.#filter = new Filter(options.filter, informer);
     const warnOwner = (key: string, reason: string, note: string) => {
-      const object = informer.synced && readCached(informer, parseKey(key));
+      const object = this.#cached(parseKey(key));
       if (object) recorder?.about(object).warning(reason, note);
     };
-    const failures = new Failures({ resource, clock, warnOwner });
-    this.workers = new Workers({ ...given, failures, work: (key, pass) => this.#work(key, pass) });
+    this.#failures = new Failures({ resource, clock, warnOwner });
+    this.workers = new Workers({
+      ...settings,
+      failures: this.#failures,
+      admit: (key) => this.#admit(key),
+      work: (key, pass) => this.#work(key, pass),
+      degraded: (timeout) => {
+        this.#timeout = timeout;
+        this.showTrouble();
+      },
+    });
 
     const { resyncMs } = options;
-    const own: Subscription = informer.subscribe((event) => this.#hear(event, own.synced), { resyncMs });
-    const others = wiring.sources.map((source) => {
-      const subscription: Subscription = source.informer.subscribe((event) =>
-        source.visitKeys(event, (key) => this.trigger(key, subscription.synced ? 'changed' : 'background')),
-      );
-      return subscription;
-    });
-    const unselected = finalizers?.subscribe((event) => this.#hearUnselected(event), { resyncMs });
-    this.#subscriptions = [own, ...others, ...(unselected ? [unselected] : [])];
+    const onLeft = (object: Frozen<KubeObject>) => this.#forget(object);
+    this.#subscribe(view, (event, isLive) => this.#hear(event, isLive), { resyncMs, onLeft });
+    for (const source of wiring.sources)
+      this.#subscribe(source.view, (event, isLive) => this.#hearSource(source, event, isLive));
+    if (finalizers) this.#subscribe(finalizers, (event) => this.#hearUnselected(event), { resyncMs, onLeft });
+    this.#unlistens = views.map((each) => this.#follow(each));
   }
 
   /** Only a key that is in the cache is queued, which is what bounds the queue. */
   trigger(given: ObjectKey, priority?: Priority): void {
-    const { resource, informer, options } = this.#wiring;
+    const { resource, informer } = this.#wiring;
     const key = scopedKey(resource, given);
-    if (key.namespace && options.namespaces && !options.namespaces.includes(key.namespace)) return;
-    const object = readCached(informer, key);
+    // The informer says what is wrong with a key that lacks its namespace.
+    const object = key.namespace ? this.#cached(key) : readCached(informer, key);
     if (object && this.#isOurs(object)) this.workers.add(formatKey(key), priority);
   }
 
+  showTrouble(): void {
+    const trouble = this.#gate.trouble ?? this.#timeout;
+    if (trouble !== this.#shown) this.#settings.degraded((this.#shown = trouble));
+  }
+
+  details(): ComponentDetails {
+    const namespaces = this.#gate.list();
+    return { ...this.workers.details(), ...(namespaces.length > 0 && { namespaces }) };
+  }
+
   async stop(): Promise<void> {
-    for (const unsubscribe of this.#subscriptions) unsubscribe();
+    for (const unsubscribe of this.#unsubscribes) unsubscribe();
+    this.#cancelWakeAll?.();
     await this.workers.drain();
-    const { finalizers: all = this.#wiring.informer } = this.#wiring;
-    const isGone = ({ metadata }: Frozen<KubeObject>) => readCached(all, metadata)?.metadata.uid !== metadata.uid;
-    const lost = all.synced ? this.#owed.all().filter(isGone) : [];
+    for (const unlisten of this.#unlistens) unlisten();
+    const { finalizers: all = this.#wiring.view } = this.#wiring;
+    const isGone = ({ metadata }: Frozen<KubeObject>) =>
+      all.canRead(metadata.namespace) && readCached(all.informer, metadata)?.metadata.uid !== metadata.uid;
+    this.#reportLost(this.#owed.all().filter(isGone), 'stopping');
+  }
+
+  #subscribe(
+    view: ControllerView,
+    hear: (event: InformerEvent<KubeObject>, isLive: boolean) => void,
+    options?: Parameters<ControllerView['subscribe']>[1],
+  ): void {
+    const { unsubscribe, isSynced } = view.subscribe((event) => hear(event, isSynced()), options);
+    this.#unsubscribes.push(unsubscribe);
+  }
+
+  #follow(view: ControllerView): () => void {
+    let wasServed = view.isServed;
+    const onChange = (namespace: string | undefined) => {
+      const admission = this.#gate.admit(namespace);
+      if (admission !== 'wait') this.workers.release(namespace);
+      // Keys that are backing off come up at once, to be dropped.
+      if (admission === 'drop' && namespace) {
+        for (const key of this.#failures.keys()) if (namespaceOf(key) === namespace) this.workers.add(key);
+      }
+      if (view.isServed !== wasServed) this.#wakeAll();
+      wasServed = view.isServed;
+      this.showTrouble();
+    };
+    return view.listen(onChange, (namespace) => this.workers.settled(namespace));
+  }
+
+  #wakeAll(): void {
+    for (const object of this.#wiring.view.objects()) {
+      if (this.#isOurs(object)) this.workers.add(formatKey(object.metadata), 'background');
+    }
+  }
+
+  /** A deletion that was heard before its namespace left still reaches `onDeleted`, once. */
+  #admit(key: string): Admission {
+    const admission = this.#gate.admit(namespaceOf(key));
+    if (admission !== 'drop') return admission;
+    const lost = this.#owed.besides(key, undefined).filter((object) => this.#owed.wasDeleted(object));
+    for (const object of lost) this.#owed.forget(object);
+    this.#reportLost(lost, 'leaving their namespace');
+    return this.#deletions.of(key).length > 0 ? 'run' : 'drop';
+  }
+
+  /** Leaving is no deletion: the object is owed nothing, and its key comes up only to be dropped. */
+  #forget(object: Frozen<KubeObject>): void {
+    const key = formatKey(object.metadata);
+    this.#ownWrites.forget(key);
+    this.#filter.forget(object);
+    this.#owed.forget(object);
+    this.workers.add(key, 'background');
+  }
+
+  #reportLost(lost: readonly Frozen<KubeObject>[], what: string): void {
     if (lost.length === 0) return;
     const objects = lost.slice(0, MAX_NAMED).map(({ metadata }) => ({ key: formatKey(metadata), uid: metadata.uid }));
-    this.#log.error({ objects, count: lost.length }, 'stopping before the clean-up of objects that are already gone');
+    this.#settings.log.error(
+      { objects, count: lost.length },
+      `${what} before the clean-up of objects that are already gone`,
+    );
+  }
+
+  /** Nothing in a namespace that cannot be read, whose objects will come as events if it ever can. */
+  #cached(key: ObjectKey): Frozen<KubeObject> | undefined {
+    const { view, informer } = this.#wiring;
+    return view.canRead(key.namespace) ? readCached(informer, key) : undefined;
   }
 
   #isOurs(object: Frozen<KubeObject>): boolean {
@@ -108,7 +198,7 @@ export class Loop {
   }
 
   #hear(event: InformerEvent<KubeObject>, live: boolean): void {
-    const { options, informer } = this.#wiring;
+    const { options } = this.#wiring;
     const { object } = event;
     const key = formatKey(object.metadata);
     const isHeld = hasFinalizer(options, object) && !object.metadata.deletionTimestamp;
@@ -116,8 +206,9 @@ export class Loop {
     const isOurs = this.#isOurs(object);
 
     if (event.type === 'deleted') {
-      this.#echoes.forget(key);
+      this.#ownWrites.forget(key);
       this.#filter.forget(object);
+      if (!this.#wiring.finalizers) this.#owed.markDeleted(object);
       if (!isOurs) return;
       // A pass runs in any case: finding nothing, it clears the key's failure and timer.
       this.workers.add(key);
@@ -125,22 +216,35 @@ export class Loop {
       return;
     }
     // No filter can hide a deletion or the loss of the finalizer, or the clean-up would never run.
-    const hasLostFinalizer =
-      this.#owed.has(object) && !hasFinalizer(options, readCached(informer, object.metadata) ?? object);
+    const hasLostFinalizer = this.#owed.has(object) && !hasFinalizer(options, this.#cached(object.metadata) ?? object);
     const isDue = isOurs && (event.type === 'resync' || beginsDeletion(event) || hasLostFinalizer);
     const wanted = isDue || (event.type !== 'resync' && this.#filter.admit(event));
     if (event.type === 'updated') {
-      if (this.#echoes.hear(key, object.metadata.resourceVersion, wanted)) this.workers.add(key);
+      if (this.#ownWrites.hear(key, object.metadata.resourceVersion, wanted)) this.workers.add(key);
     } else if (wanted) {
       this.workers.add(key, event.type === 'added' && live ? 'created' : 'background');
     }
   }
 
+  #hearSource(source: Source, event: InformerEvent<KubeObject>, isLive: boolean): void {
+    try {
+      source.visitKeys(event, (key) => this.trigger(key, isLive ? 'changed' : 'background'));
+    } catch (error) {
+      // Its `map` has read an informer that lacks a namespace, so any object may be the one.
+      if (!(error instanceof CacheBehindError)) throw error;
+      this.#cancelWakeAll ??= this.#settings.clock.setTimer(WAKE_ALL_DELAY_MS, () => {
+        this.#cancelWakeAll = undefined;
+        this.#wakeAll();
+      });
+    }
+  }
+
   /** An object that has left the selectors is still owed its clean-up, when it is deleted and no sooner. */
   #hearUnselected(event: InformerEvent<KubeObject>): void {
-    const { options, informer } = this.#wiring;
+    const { options } = this.#wiring;
     const { object } = event;
-    if (!this.#needsCleanup(object) || readCached(informer, object.metadata)) return;
+    if (!this.#needsCleanup(object) || this.#cached(object.metadata)) return;
+    if (event.type === 'deleted') this.#owed.markDeleted(object);
     const isDeleting = event.type === 'updated' ? beginsDeletion(event) : object.metadata.deletionTimestamp;
     const hasLostFinalizer = !hasFinalizer(options, object) && !object.metadata.deletionTimestamp;
     if (event.type === 'deleted' || isDeleting || hasLostFinalizer) this.workers.add(formatKey(object.metadata));
@@ -149,11 +253,30 @@ export class Loop {
   async #work(key: string, pass: RunningPass): Promise<Requeue | undefined> {
     const scope = new PassScope(this.#context, pass);
     try {
-      for (const informer of this.#informers) if (informer.inDoubt) await informer.resolveDoubts(pass.cutOff.signal);
+      const namespace = namespaceOf(key);
+      const { view, views } = this.#wiring;
+      if (!view.canRead(namespace)) return await this.#passAfterLeaving(key, scope);
+      for (const each of views) {
+        const resolving = each.resolveUnknownOutcomes(namespace, pass.cutOff);
+        if (resolving) await resolving;
+      }
       return await this.#passOver(key, scope);
     } finally {
       await scope.end();
     }
+  }
+
+  /** To a watch with a selector, an object that no longer matches looks deleted, so the server has to confirm it. */
+  async #passAfterLeaving(key: string, scope: PassScope): Promise<undefined> {
+    const { resource, options } = this.#wiring;
+    const deleted = this.#deletions.takeAll(key);
+    // Whatever happens, the key comes up once more, and is dropped.
+    this.workers.add(key);
+    const isSelective = options.labelSelector ?? options.fieldSelector;
+    const live = isSelective ? await readLive(scope.client, resource, parseKey(key)) : undefined;
+    scope.enter('onDeleted');
+    for (const object of deleted)
+      if (object.metadata.uid !== live?.metadata.uid) await options.onDeleted!(object, scope.context({}));
   }
 
   /** Objects that had this name before come first, so that a re-created one never loses anything to their clean-up. */
@@ -163,7 +286,7 @@ export class Loop {
     const cached = readCached(informer, name);
     const missing = this.#owed.besides(key, cached);
     const deleted = this.#deletions.of(key);
-    const unselected = cached ? undefined : finalizers?.get(name);
+    const unselected = cached ? undefined : finalizers?.informer.get(name);
 
     // To a watch, an object that leaves the selectors looks deleted. And nothing is destroyed on a cache's word alone.
     const mayExist = missing.length > 0 || (deleted.length > 0 && (options.labelSelector ?? options.fieldSelector));
@@ -179,9 +302,9 @@ export class Loop {
     const isGone = ({ metadata }: Frozen<KubeObject>) => metadata.uid !== live?.metadata.uid;
 
     for (const object of missing.filter(isGone)) {
-      const subject = new Subject(this.#wiring, object, 'gone', scope);
+      const reconciled = new ReconciledObject(this.#wiring, object, 'gone', scope);
       const canRetry = this.#owed.markGone(object);
-      const cleanUp = () => runPass(subject, scope, this.#wiring);
+      const cleanUp = () => runPass(reconciled, scope, this.#wiring);
       const requeue = await this.#orGiveUp(key, cleanUp, () => this.#owed.settle(object), canRetry);
       if (requeue) return requeue;
     }
@@ -196,17 +319,20 @@ export class Loop {
     const object = readCached(informer, name);
     if (object) return this.#isOurs(object) ? this.#reconcile(key, object, scope) : undefined;
     if (!live || !this.#needsCleanup(live)) return undefined;
-    return runPass(new Subject(this.#wiring, live, 'unselected', scope), scope, this.#wiring);
+    return runPass(new ReconciledObject(this.#wiring, live, 'unselected', scope), scope, this.#wiring);
   }
 
   async #reconcile(key: string, object: Frozen<KubeObject>, scope: PassScope): Promise<Requeue | undefined> {
-    const subject = new Subject(this.#wiring, object, 'cache', scope);
-    this.#echoes.begin(key);
+    const reconciled = new ReconciledObject(this.#wiring, object, 'cache', scope);
+    this.#ownWrites.begin(key);
     try {
-      return await runPass(subject, scope, this.#wiring);
+      return await runPass(reconciled, scope, this.#wiring);
     } finally {
-      const changed = this.#echoes.end(key, readCached(this.#wiring.informer, object.metadata) ? subject.written : []);
-      if (changed || subject.overtaken) this.workers.add(key);
+      const changed = this.#ownWrites.end(
+        key,
+        readCached(this.#wiring.informer, object.metadata) ? reconciled.written : [],
+      );
+      if (changed || reconciled.overtaken) this.workers.add(key);
     }
   }
 

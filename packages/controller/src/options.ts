@@ -1,4 +1,4 @@
-import type { InformerScope } from '@keelson/cache';
+import type { Informer, InformerScope } from '@keelson/cache';
 import type { Client, Frozen, KubeObject, ObjectKey, Resource } from '@keelson/client';
 import type { FailurePolicy, Logger, Prerequisite } from '@keelson/lifecycle';
 import type { Apply } from './apply/apply.js';
@@ -17,10 +17,13 @@ export interface SourceOptions<T> extends InformerScope {
 export interface Owned extends SourceOptions<KubeObject> {
   readonly resource: Resource;
   readonly metadataOnly?: boolean;
+  /** The controller works without this kind, and `serves` says whether it is there. @defaultValue false */
+  readonly optional?: boolean;
 }
 
 /** Another kind whose changes matter. Make one with `watching`, which types its functions. */
-export interface Watched extends Owned {
+export interface Watched extends Omit<Owned, 'resource'> {
+  readonly resource: Resource | Informer;
   map(object: Frozen<KubeObject>): ObjectKey | readonly ObjectKey[] | undefined;
 }
 
@@ -36,6 +39,8 @@ export interface ReconcileContext<T> extends BaseContext {
   readonly apply: Apply;
   readonly status: StatusWriter<T>;
   readonly events: Events;
+  /** Whether the server has a kind of `owns` or `watches`. Every object is reconciled again when that changes. */
+  readonly serves: (resource: Resource) => boolean;
 }
 
 type Outcome = Requeue | void | Promise<Requeue | undefined | void>;
@@ -82,9 +87,16 @@ export interface ControllerOptions<T, Extra = object> extends SourceOptions<T> {
 export function watching<T extends KubeObject>(
   resource: Resource<T>,
   map: (object: Frozen<T>) => ObjectKey | readonly ObjectKey[] | undefined,
-  options: SourceOptions<T> & { readonly metadataOnly?: boolean } = {},
-): Watched {
-  return { ...options, resource, map } as Watched;
+  options?: SourceOptions<T> & Pick<Owned, 'metadataOnly' | 'optional'>,
+): Watched;
+/** The same for an informer that has been declared, such as one of another cluster. */
+export function watching<T extends KubeObject>(
+  informer: Informer<T>,
+  map: (object: Frozen<T>) => ObjectKey | readonly ObjectKey[] | undefined,
+  options?: Pick<SourceOptions<T>, 'filter'>,
+): Watched;
+export function watching(resource: Watched['resource'], map: Watched['map'], options: object = {}): Watched {
+  return { ...options, resource, map };
 }
 
 /** Lets through new objects and changes to the spec, but not those to status, labels or annotations. */

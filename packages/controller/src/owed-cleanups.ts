@@ -36,18 +36,32 @@ export class OwedCleanups {
     return [...this.#byKey.values()].flat();
   }
 
+  /** The watch has said so. */
+  markDeleted(object: Frozen<KubeObject>): void {
+    if (this.has(object)) this.#gone.add(object.metadata.uid);
+  }
+
+  wasDeleted({ metadata }: Frozen<KubeObject>): boolean {
+    return this.#gone.has(metadata.uid);
+  }
+
   /** Notes that only this record is left of the object. Returns whether there is room to keep it if its clean-up fails. */
   markGone({ metadata }: Frozen<KubeObject>): boolean {
     return this.#gone.add(metadata.uid).size <= MAX_GONE;
   }
 
-  settle(object: Frozen<KubeObject>): void {
-    const { uid } = object.metadata;
+  /** The object is no longer watched. If it is again, it is owed its clean-up again. */
+  forget(object: Frozen<KubeObject>): void {
     const key = formatKey(object.metadata);
     const others = this.besides(key, object);
     if (others.length > 0) this.#byKey.set(key, others);
     else this.#byKey.delete(key);
-    this.#gone.delete(uid);
+    this.#gone.delete(object.metadata.uid);
+  }
+
+  settle(object: Frozen<KubeObject>): void {
+    const { uid } = object.metadata;
+    this.forget(object);
     if (this.#settled.add(uid).size > MAX_SETTLED) this.#settled.delete(this.#settled.values().next().value!);
   }
 }

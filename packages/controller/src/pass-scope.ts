@@ -1,6 +1,6 @@
 import type { Client } from '@keelson/client';
 import type { Logger } from '@keelson/lifecycle';
-import { defer, type Deferred, type LazySignal } from '@keelson/lifecycle/internal';
+import { defer, type Deferred } from '@keelson/lifecycle/internal';
 import type { BaseContext } from './options.js';
 
 /** What a pass is doing. A failure is reported as "<step> failed". */
@@ -17,7 +17,7 @@ export type Step =
 /** What a worker knows of the pass that it runs. */
 export interface RunningPass {
   /** Aborts at the timeout, at an overrun, and when the pass has ended. */
-  readonly cutOff: LazySignal;
+  readonly cutOff: AbortSignal;
   readonly log: Logger;
   step: Step;
 }
@@ -25,20 +25,9 @@ export interface RunningPass {
 export const PASS_ENDED =
   'the pass has ended, so its apply, status and client no longer work: await them in the pass, or use term.client for longer work';
 
-const CUT_OFF = Symbol('cut-off');
-
-/** One getter for all contexts: with one each, every context would have a hidden class of its own. */
-const SIGNAL: PropertyDescriptor = {
-  enumerable: true,
-  configurable: true,
-  get(this: { [CUT_OFF]: LazySignal }) {
-    return this[CUT_OFF].signal;
-  },
-};
-
 /** What the steps of one pass share. It keeps the author's writes within the pass, so that none runs beside the next. */
 export class PassScope {
-  readonly cutOff: LazySignal;
+  readonly cutOff: AbortSignal;
   readonly log: Logger;
   /** For the runtime's own requests. */
   readonly client: Client;
@@ -52,7 +41,7 @@ export class PassScope {
   constructor(group: { readonly client: Client }, pass: RunningPass) {
     this.cutOff = pass.cutOff;
     this.log = pass.log;
-    this.client = group.client.derive(pass.cutOff);
+    this.client = group.client.derive({ signal: pass.cutOff });
     this.#pass = pass;
     this.#group = group;
   }
@@ -61,12 +50,11 @@ export class PassScope {
     this.#pass.step = step;
   }
 
-  /** For the author's functions. It can be spread. Most never read its `signal`, which is made when one does. */
+  /** For the author's functions. */
   context<Tools extends object>(tools: Tools): BaseContext & Tools {
     const client = this.client.derive({});
     client.observeWrites(() => this.beginWrite());
-    const context = Object.assign({ [CUT_OFF]: this.cutOff }, this.#group, { client, log: this.log }, tools);
-    return Object.defineProperty(context, 'signal', SIGNAL) as object as BaseContext & Tools;
+    return Object.assign({}, this.#group, { client, signal: this.cutOff, log: this.log }, tools);
   }
 
   /** Throws once the pass has ended. Returns what to call when the write has settled. */

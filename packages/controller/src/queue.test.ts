@@ -37,7 +37,7 @@ it('promotes a waiting key without resetting its wait, and never demotes one', a
   await clock.advance(40);
   queue.add('b', 'changed');
   queue.add('b', 'background');
-  expect(queue.take()).toEqual({ key: 'b', waitedMs: 40 });
+  expect(queue.take()).toEqual({ key: 'b', priority: 'changed', waitedMs: 40 });
   expect(queue.depth()).toBe(1);
 });
 
@@ -49,7 +49,7 @@ it('keeps order and waits in a long lane, while keys are promoted out of it', as
   await clock.advance(40);
   const promoted = ['k5000', 'k7000', 'k8999'];
   for (const key of promoted) queue.add(key, 'created');
-  expect(promoted.map(() => queue.take())).toEqual(promoted.map((key) => ({ key, waitedMs: 40 })));
+  expect(promoted.map(() => queue.take())).toEqual(promoted.map((key) => ({ key, priority: 'created', waitedMs: 40 })));
   expect(drain()).toEqual(keys.slice(5_000).filter((key) => !promoted.includes(key)));
 });
 

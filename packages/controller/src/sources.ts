@@ -1,4 +1,5 @@
-import type { InformerEvent, Informers } from '@keelson/cache';
+import type { Informer, InformerEvent } from '@keelson/cache';
+import { ControllerView, type DeclaredOptions } from '@keelson/cache/internal';
 import type { Frozen, KubeObject, ObjectKey, Resource } from '@keelson/client';
 import { resourceOption } from '@keelson/client/internal';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
@@ -25,9 +26,9 @@ export function declareSources(
   primary: Resource,
   options: ControllerOptions<KubeObject>,
   { name, fieldManagers }: { readonly name: string; readonly fieldManagers: readonly string[] },
-  declare: Informers['informer'],
+  declare: (resource: Resource, options: DeclaredOptions) => Informer,
 ): Source[] {
-  const rules = { ...SCOPE_RULES, resource: resourceOption, metadataOnly: option.any };
+  const rules = { ...SCOPE_RULES, resource: resourceOption, metadataOnly: option.any, optional: option.boolean };
   const owned = (options.owns ?? []).map((entry): Watched => {
     const given = (resourceOption(entry) ? entry : { resource: entry }) as Owned;
     checkOptions(`controller "${name}": owns`, given, rules);
@@ -36,15 +37,16 @@ export function declareSources(
     return { namespaces, ...given, map: (child) => ownerOf(primary, child) };
   });
   for (const given of options.watches ?? []) {
-    checkOptions(`controller "${name}": watches`, given, { ...rules, map: option.required(option.function) });
+    const kind = ControllerView.of(given?.resource) ? { resource: option.any, filter: option.function } : rules;
+    checkOptions(`controller "${name}": watches`, given, { ...kind, map: option.required(option.function) });
   }
   return [...owned, ...(options.watches ?? [])].map(({ resource, map, filter, ...scope }, index): Source => {
     const isOwned = index < owned.length;
-    const informer = declare(resource, isOwned && !scope.metadataOnly ? { ...scope, fieldManagers } : scope);
+    const declared = isOwned && !scope.metadataOnly ? { ...scope, fieldManagers } : scope;
+    const view = ControllerView.of(resource) ?? ControllerView.of(declare(resource as Resource, declared))!;
+    const { informer } = view;
     return {
-      resource,
-      informer,
-      namespaces: scope.namespaces,
+      view,
       owned: isOwned,
       metadataOnly: scope.metadataOnly ?? false,
       selective: Boolean(scope.labelSelector ?? scope.fieldSelector),

@@ -18,11 +18,12 @@ function setUp(work, { concurrency = 1, timeoutMs = 1e9 } = {}) {
   const states = [];
   const workers = new Workers({
     failures: new Failures({ resource: ConfigMap, clock, warnOwner: (...warning) => warnings.push(warning) }),
+    admit: () => 'run',
     degraded: (error) => states.push(error?.message ?? 'running'),
     ...{ concurrency, timeoutMs, clock, overrun: overrun.signal, log: recorded.telemetry.log },
     metrics: createControllerMetrics(recorded.telemetry.metrics, 'widgets', readings),
     async work(key, pass) {
-      const { signal } = pass.cutOff;
+      const signal = pass.cutOff;
       pass.step = 'reconcile';
       calls.push({ key, at: clock.now(), signal });
       return work(key, signal);

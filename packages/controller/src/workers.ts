@@ -1,9 +1,10 @@
 import { ConflictError } from '@keelson/client';
 import { createPacer } from '@keelson/client/internal';
-import type { Clock, ComponentDetails, Logger } from '@keelson/lifecycle';
-import { defer, LazySignal, toError, type Deferred } from '@keelson/lifecycle/internal';
+import { onAbort, type Clock, type ComponentDetails, type Logger } from '@keelson/lifecycle';
+import { defer, toError, type Deferred } from '@keelson/lifecycle/internal';
 import { PassTimeoutError, type Failures } from './failures.js';
 import type { ControllerMetrics } from './metrics.js';
+import { namespaceOf, type Admission } from './namespace-gate.js';
 import { createPassLog } from './pass-log.js';
 import { PASS_ENDED, type RunningPass } from './pass-scope.js';
 import { createWorkQueue, type Priority, type WorkQueue } from './queue.js';
@@ -21,11 +22,14 @@ export interface WorkersOptions {
   readonly failures: Failures;
   /** Called with an error while the latest pass of some key has timed out, and with nothing once none has. */
   degraded(error?: Error): void;
+  /** Asked as each key comes up. One that waits comes up again after `release` of its namespace. */
+  admit(key: string): Admission;
   work(key: string, pass: RunningPass): Promise<Requeue | undefined>;
 }
 
 interface Active {
   readonly startedAt: number;
+  readonly cutOff: AbortController;
   /** There before the pass begins, since a pass can set off the drain before its first `await`. */
   readonly settled: Deferred;
   overdue: boolean;
@@ -45,15 +49,17 @@ export class Workers {
   /** One for all passes, as a stack trace for each would cost more than many a pass does. */
   readonly #passEnded = new Error(PASS_ENDED);
   readonly #pacer = createPacer();
-  /** Follows the overrun, for all passes at once. */
-  readonly #overrun: LazySignal;
+  /** Keys that wait for their namespace. The queue counts them as taken, and so still holds each only once. */
+  readonly #held = new Map<string | undefined, string[]>();
+  readonly #unlisten: () => void;
+  #state: 'working' | 'paused' | 'draining' = 'working';
   #freeSlots: number;
-  #dispatching = false;
-  #draining = false;
+  #dispatch: Promise<void> | undefined;
 
   constructor(options: WorkersOptions) {
+    const { overrun } = options;
     this.#options = options;
-    this.#overrun = new LazySignal([options.overrun]);
+    this.#unlisten = onAbort(overrun, () => this.#active.forEach(({ cutOff }) => cutOff.abort(overrun.reason)));
     this.#freeSlots = options.concurrency;
     this.#retries = new Retries(options.clock, (key) => this.add(key));
     this.queue = createWorkQueue(options.clock, () => {
@@ -63,16 +69,40 @@ export class Workers {
   }
 
   add(key: string, priority?: Priority): void {
-    if (!this.#draining) this.queue.add(key, priority);
+    if (this.#state !== 'draining') this.queue.add(key, priority);
+  }
+
+  /** Lets the keys that waited for a namespace come up again. */
+  release(namespace: string | undefined): void {
+    const keys = this.#held.get(namespace) ?? [];
+    this.#held.delete(namespace);
+    for (const key of keys) this.queue.done(key);
+  }
+
+  /** Resolves when the passes that are now in progress have settled: those in a namespace, or all. */
+  async settled(namespace?: string): Promise<void> {
+    const passes = [...this.#active].filter(([key]) => !namespace || (namespaceOf(key) ?? namespace) === namespace);
+    await Promise.all(passes.map(([, { settled }]) => settled.promise));
+  }
+
+  /** Starts no passes until `resumed` aborts. Keys are still queued. */
+  pause(resumed: AbortSignal): Promise<void> {
+    if (this.#state === 'working') this.#state = 'paused';
+    onAbort(resumed, () => {
+      if (this.#state === 'paused') this.#state = 'working';
+      this.#wake();
+    });
+    return this.settled();
   }
 
   /** Starts no more passes from this moment, and resolves when those in progress have settled. */
   async drain(): Promise<void> {
-    this.#draining = true;
+    this.#state = 'draining';
     this.queue.clear();
+    this.#held.clear();
     this.#retries.clear();
-    await Promise.all([...this.#active.values()].map(({ settled }) => settled.promise));
-    this.#overrun.unlink();
+    await this.settled();
+    this.#unlisten();
   }
 
   runningMs(): number[] {
@@ -84,51 +114,65 @@ export class Workers {
     const active = [...this.#active]
       .slice(0, MAX_LISTED)
       .map(([key, { startedAt, overdue }]) => ({ key, runningMs: Math.round(now - startedAt), overdue }));
-    return { queueDepth: this.queue.depth(), active, failing: this.#options.failures.list() };
+    const queueDepth = [...this.#held.values()].reduce((sum, keys) => sum + keys.length, this.queue.depth());
+    return { queueDepth, active, failing: this.#options.failures.list() };
   }
 
   #wake(): void {
-    if (this.#dispatching || this.#freeSlots === 0) return;
-    this.#dispatching = true;
-    void this.#dispatch();
+    if (this.#freeSlots > 0) this.#dispatch ??= this.#takeKeys();
   }
 
-  async #dispatch(): Promise<void> {
+  async #takeKeys(): Promise<void> {
     // Never inside the informer's handler; and passes that wait for nothing must not keep the event loop to themselves.
     await (this.#pacer.due() ? this.#pacer.rest() : Promise.resolve());
-    this.#dispatching = false;
-    for (let next; this.#freeSlots > 0 && !this.#draining && (next = this.queue.take());) {
-      const active: Active = { startedAt: this.#options.clock.now(), settled: defer(), overdue: false };
-      this.#options.metrics.waited.observe(next.waitedMs / 1_000);
-      this.#freeSlots--;
-      this.#active.set(next.key, active);
-      void this.#pass(next.key, active);
+    this.#dispatch = undefined;
+    for (let next; this.#freeSlots > 0 && this.#state === 'working' && (next = this.queue.take());) {
+      const admission = this.#options.admit(next.key);
+      if (admission === 'run') void this.#pass(next.key, next.waitedMs);
+      else if (admission === 'wait') this.#hold(next.key, next.priority);
+      else this.#drop(next.key);
     }
   }
 
-  async #pass(key: string, active: Active): Promise<void> {
-    const { timeoutMs, metrics, clock, failures, work } = this.#options;
-    const cutOff = new LazySignal();
-    const pass: RunningPass = { cutOff, log: createPassLog(this.#options.log, key), step: 'reading from the server' };
+  #hold(key: string, priority: Priority): void {
+    const namespace = namespaceOf(key);
+    this.queue.add(key, priority);
+    if (!this.#held.get(namespace)?.push(key)) this.#held.set(namespace, [key]);
+  }
+
+  #drop(key: string): void {
+    this.#options.failures.clear(key);
     this.#retries.suspend(key);
+    this.#retries.forget(key, { succeeded: false });
+    if (this.#timedOut.delete(key)) this.#showTimeouts();
+    this.queue.done(key);
+  }
+
+  async #pass(key: string, waitedMs: number): Promise<void> {
+    const { timeoutMs, overrun, metrics, clock, log, failures, work } = this.#options;
+    const active: Active = { startedAt: clock.now(), cutOff: new AbortController(), settled: defer(), overdue: false };
+    const cutOff = active.cutOff.signal;
+    const pass: RunningPass = { cutOff, log: createPassLog(log, key), step: 'reading from the server' };
+    metrics.waited.observe(waitedMs / 1_000);
+    this.#freeSlots--;
+    this.#active.set(key, active);
+    this.#retries.suspend(key);
+    if (overrun.aborted) active.cutOff.abort(overrun.reason);
     const cancelTimeout = clock.setTimer(timeoutMs, () => this.#timeOut(key, active, pass));
-    const unlisten = this.#overrun.onAbort(() => {
-      cancelTimeout();
-      cutOff.abort(this.#overrun.reason);
-    });
+    const unlisten = onAbort(cutOff, cancelTimeout);
     try {
       const requeue = await work(key, pass);
       cutOff.throwIfAborted();
       failures.clear(key);
       this.#retries.forget(key, { succeeded: true });
       metrics.results[requeue ? 'requeueAfter' : 'success'].inc();
-      if (requeue && !this.#draining) this.queue.addAfter(key, requeue.requeueAfterMs);
+      if (requeue && this.#state !== 'draining') this.queue.addAfter(key, requeue.requeueAfterMs);
     } catch (thrown) {
-      if (!this.#overrun.aborted) this.#retry(key, toError(thrown), active, pass);
+      if (!overrun.aborted) this.#retry(key, toError(thrown), active, pass);
     }
     cancelTimeout();
     unlisten();
-    cutOff.abort(this.#passEnded);
+    active.cutOff.abort(this.#passEnded);
     const seconds = (clock.now() - active.startedAt) / 1_000;
     metrics.time.observe(seconds);
     metrics.worked.observe(seconds);
@@ -144,7 +188,7 @@ export class Workers {
   #timeOut(key: string, active: Active, pass: RunningPass): void {
     const { timeoutMs, metrics, failures } = this.#options;
     const error = new PassTimeoutError(`the reconcile of ${key} timed out after ${timeoutMs} ms`);
-    pass.cutOff.abort(error);
+    active.cutOff.abort(error);
     metrics.timeouts.inc();
     failures.count(key);
     failures.report(key, error, pass, { lasting: true });
@@ -174,6 +218,6 @@ export class Workers {
     }
     (terminal ? metrics.terminalErrors : metrics.retries).inc();
     if (terminal) this.#retries.forget(key, { succeeded: false });
-    else if (!this.#draining) this.#retries.schedule(key);
+    else if (this.#state !== 'draining') this.#retries.schedule(key);
   }
 }

@@ -73,7 +73,7 @@ describe.concurrent.for(cases)('a random %s under random edits, seed %i', ([, se
     async function settle() {
       const isSettled = async () => {
         await run.settle();
-        const cached = run.controller.needs[1].get(key())?.metadata.resourceVersion;
+        const cached = run.informers[1].get(key())?.metadata.resourceVersion;
         const stored = (await read(resource))?.metadata.resourceVersion;
         return { isCurrent: Boolean(stored) && cached === stored, ...run.controller.details() };
       };

@@ -63,6 +63,9 @@ async function createCluster(plane, { expect, onTestFinished }, { rules } = {}) 
     const cache = createCache({ client, telemetry });
     const recorder = createEventRecorder({ client, name: 'shop', telemetry });
     const passes = [];
+    /** The controller's own, and then those of `owns` and `watches`. */
+    const informers = [];
+    const informer = (...declaration) => informers[informers.push(cache.informer(...declaration)) - 1];
     const controller = createController(
       resource,
       {
@@ -75,7 +78,7 @@ async function createCluster(plane, { expect, onTestFinished }, { rules } = {}) 
           return options.reconcile?.(object, context);
         },
       },
-      { cache, operator: 'shop', recorder, telemetry },
+      { cache: { informer }, operator: 'shop', recorder, telemetry },
     );
     const group = createGroup({ telemetry });
     group.add(controller);
@@ -88,7 +91,7 @@ async function createCluster(plane, { expect, onTestFinished }, { rules } = {}) 
     await service.start();
 
     let heardMark;
-    controller.needs[0].subscribe(({ object }) => void (heardMark = object.spec?.mark ?? heardMark));
+    informers[0].subscribe(({ object }) => void (heardMark = object.spec?.mark ?? heardMark));
     const idle = () =>
       expect.poll(() => controller.details(), { interval: 5 }).toMatchObject({ queueDepth: 0, active: [] });
 
@@ -110,7 +113,7 @@ async function createCluster(plane, { expect, onTestFinished }, { rules } = {}) 
       await settle();
     }
 
-    return { ...recorded, controller, cache, passes, idle, settle, again, stop: service.stop };
+    return { ...recorded, controller, cache, informers, passes, idle, settle, again, stop: service.stop };
   }
 
   return {

@@ -21,8 +21,8 @@ export function createRecorder() {
     return () => void total++;
   }
   const metrics = {
-    counter: (series) => ({ inc: count(series) }),
-    histogram: (series) => ({ observe: count(series) }),
+    counter: (series) => ({ inc: count(series), remove() {} }),
+    histogram: (series) => ({ observe: count(series), remove() {} }),
     gauge(series, read) {
       declared.push(series);
       values.set(idOf(series), read);
@@ -30,6 +30,7 @@ export function createRecorder() {
     },
   };
   const status = {
+    has: (name) => components.has(name),
     component: ({ name }) => ({ set: (state) => components.set(name, state), remove: () => components.delete(name) }),
   };
   return {

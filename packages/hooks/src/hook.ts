@@ -5,6 +5,7 @@ import {
   type ComponentReporter,
   type ComponentState,
   type FailurePolicy,
+  type LinkedSignal,
   type Logger,
   type Prerequisite,
   type Scope,
@@ -19,7 +20,7 @@ import {
   trackComponent,
 } from '@keelson/lifecycle/internal';
 import { HookError } from './errors.js';
-import type { Period } from './provided.js';
+import type { Period, ValueKeeper } from './provided.js';
 
 export interface HookContext {
   /** Aborts when the hook fails or times out, and when a stop begins or its term ends. On the way out, at the overrun. */
@@ -40,6 +41,15 @@ export interface HookOptions {
 /** Builds a hook's context. `interrupted` aborts only if the hook is cut off, never after it has passed. */
 export type ContextFactory = (interrupted: AbortSignal) => { readonly term?: Period };
 
+/**
+ * Wraps each call of a handler. At a checkpoint of a term it also gets the means to say that the result is out of date, and
+ * what the next run has to wait for.
+ */
+export type Around = (
+  call: () => unknown,
+  staleness?: { readonly signal: AbortSignal; onOutdated(need: Prerequisite): void },
+) => unknown;
+
 interface HookDefinition extends HookOptions {
   readonly checkpoint: string;
   readonly name: string;
@@ -47,7 +57,9 @@ interface HookDefinition extends HookOptions {
   /** Its term is over already, so nothing would ever let go of a signal that outlasted the handler. */
   readonly afterTerm: boolean;
   handler(context: HookContext): unknown;
-  keep?(term: Period | undefined, value: unknown): void;
+  readonly around: Around | undefined;
+  readonly needOf: ((error: unknown) => Prerequisite | undefined) | undefined;
+  readonly keeper: ValueKeeper<unknown> | undefined;
 }
 
 /** One handler at one checkpoint. The status lists it only while it runs or is in trouble. */
@@ -62,6 +74,8 @@ export class Hook {
   readonly #definition: HookDefinition;
   readonly #telemetry: Telemetry;
   #reporter: ComponentReporter | undefined;
+  /** What its last run gave the handler as `signal`, and what has to be ready before it is run again. */
+  #lastRun: { readonly lasting: LinkedSignal; need?: Prerequisite } | undefined;
 
   constructor(definition: HookDefinition, telemetry: Telemetry) {
     this.name = definition.name;
@@ -77,14 +91,13 @@ export class Hook {
   }
 
   /** Resolves with the failure, if any. Being stopped is none. */
-  async attempt(scope: Scope, contextFor: ContextFactory): Promise<HookError | undefined> {
+  async attempt(scope: Scope, contextFor: ContextFactory, onOutdated?: () => void): Promise<HookError | undefined> {
     const { log, clock } = this.#telemetry;
     const settled = scope.busy(() => this.component);
     const cancelProgress = repeat(PROGRESS_LOG_MS, () => log.info(`still waiting for ${this.component}`), clock);
     if (this.failures === 0) this.show({ state: 'starting' });
     try {
-      await this.#awaitNeeds(scope.signal);
-      await this.#invoke(scope, contextFor);
+      await this.#runWhenReady(scope, contextFor, onOutdated);
       if (this.failures > 0) this.show({ state: 'running' });
       this.failures = 0;
     } catch (thrown) {
@@ -107,10 +120,26 @@ export class Hook {
     return undefined;
   }
 
+  async #runWhenReady(scope: Scope, contextFor: ContextFactory, onOutdated: (() => void) | undefined): Promise<void> {
+    const { needs = [], needOf, keeper } = this.#definition;
+    const last = this.#lastRun?.lasting.signal.aborted ? undefined : this.#lastRun;
+    last?.lasting.abort(abortError(`${this.component} runs again`));
+    if (last) keeper?.clear();
+    for (let need = last?.need; ;) {
+      await this.#awaitNeeds(need ? [...needs, need] : needs, scope.signal);
+      try {
+        return await this.#invoke(scope, contextFor, onOutdated);
+      } catch (error) {
+        need = needOf?.(error);
+        if (!need) throw error;
+      }
+    }
+  }
+
   /** Whatever its policy, a hook waits for as long as what it needs has time left. */
-  async #awaitNeeds(signal: AbortSignal): Promise<void> {
-    if (!this.#definition.needs?.length) return;
-    const unmet = await awaitPrerequisites(this.#definition.needs, signal, {
+  async #awaitNeeds(needs: readonly Prerequisite[], signal: AbortSignal): Promise<void> {
+    if (needs.length === 0) return;
+    const unmet = await awaitPrerequisites(needs, signal, {
       component: this.component,
       policy: 'fail',
       onSetback: (error) => this.show({ state: 'retrying', error }),
@@ -118,9 +147,17 @@ export class Hook {
     if (unmet) throw unmet.error;
   }
 
-  async #invoke(scope: Scope, contextFor: ContextFactory): Promise<void> {
-    const { handler, keep, afterTerm, timeoutMs = 60_000 } = this.#definition;
+  async #invoke(scope: Scope, contextFor: ContextFactory, onOutdated: (() => void) | undefined): Promise<void> {
+    const { handler, around = (call) => call(), keeper, afterTerm, timeoutMs = 60_000 } = this.#definition;
     const lasting = linkSignals(scope.signal);
+    const run: { lasting: LinkedSignal; need?: Prerequisite } = (this.#lastRun = { lasting });
+    const staleness = onOutdated && {
+      signal: lasting.signal,
+      onOutdated(need: Prerequisite) {
+        run.need = need;
+        onOutdated();
+      },
+    };
     const interrupted = linkSignals(lasting.signal);
     // A stop waits for the handler to return, so that none is left running, until there is no time left.
     const abandoned = linkSignals(scope.overrun);
@@ -130,9 +167,9 @@ export class Hook {
     try {
       const context = contextFor(interrupted.signal);
       const log = this.#telemetry.log.child({ component: this.component });
-      const result = handler({ ...context, signal: lasting.signal, log });
+      const result = around(() => handler({ ...context, signal: lasting.signal, log }), staleness);
       const value = await abortable(Promise.resolve(result), abandoned.signal);
-      keep?.(context.term, value);
+      keeper?.set(context.term, value);
     } catch (error) {
       lasting.abort(error);
       throw error;

@@ -1,5 +1,5 @@
 import { StopError, type FailurePolicy, type Scope, type Telemetry, type Verdict } from '@keelson/lifecycle';
-import { checkOptions, option, resolveTelemetry, standaloneScope } from '@keelson/lifecycle/internal';
+import { checkNeeds, checkOptions, option, resolveTelemetry, standaloneScope } from '@keelson/lifecycle/internal';
 import { Checkpoint, type CheckpointOptions } from './checkpoint.js';
 import { Hook, type ContextFactory, type HookContext, type HookOptions } from './hook.js';
 import { ValueKeeper, type Period, type Provided } from './provided.js';
@@ -34,6 +34,12 @@ export interface Hooks<Contexts> extends HookRegistry<Contexts> {
     context: Contexts[Name] | ((interrupted: AbortSignal) => Contexts[Name]),
     scope?: Scope,
   ): Promise<Verdict | undefined>;
+  /** Resolves when the signal aborts, or when `around` has said that a hook's result is out of date: call `run` again then. */
+  untilOutdated(checkpoint: keyof Contexts & string, signal: AbortSignal): Promise<void>;
+  /** Whether any of them has a hook. */
+  has(...checkpoints: (keyof Contexts & string)[]): boolean;
+  /** Makes adding a hook to one of these an error. They can still run. */
+  seal(...checkpoints: (keyof Contexts & string)[]): void;
   /** Says that these checkpoints will not come again, so that adding a hook to one is an error. */
   close(...checkpoints: (keyof Contexts & string)[]): void;
   /** Resolves when no hook is being retried any more, which the abort of its scope brings about. */
@@ -71,7 +77,7 @@ export function createHooks<Contexts extends Record<keyof Contexts, object>>(
     name: string,
     handler: (context: never) => unknown,
     given: HookOptions = {},
-    keep?: (term: Period | undefined, value: unknown) => void,
+    keeper?: ValueKeeper<unknown>,
   ): void {
     const required = { name: option.required(option.text), handler: option.required(option.function) };
     checkOptions(`hook at ${checkpoint}`, { name, handler }, required);
@@ -83,23 +89,35 @@ export function createHooks<Contexts extends Record<keyof Contexts, object>>(
     });
     const onFailure = given.onFailure ?? options.onFailure ?? 'fail';
     const found = find(checkpoint);
-    const { perTerm, closing, around = (run) => run() } = found.options;
-    const afterTerm = Boolean(perTerm && closing);
-    const wrapped = (context: never) => around(() => handler(context));
-    found.add(new Hook({ ...given, checkpoint, name, handler: wrapped, onFailure, afterTerm, keep }, telemetry));
+    const { perTerm, closing, around, needOf, stage } = found.options;
+    if (stage !== undefined) checkNeeds(`hook "${name}" at ${checkpoint}`, stage, given.needs);
+    const definition = {
+      ...given,
+      checkpoint,
+      name,
+      onFailure,
+      around,
+      needOf,
+      keeper,
+      afterTerm: Boolean(perTerm && closing),
+    };
+    found.add(new Hook({ ...definition, handler: handler as (context: HookContext) => unknown }, telemetry));
   }
 
   return {
     on: (checkpoint, name, handler, given) => add(checkpoint, name, handler, given),
     provide(checkpoint, name, handler, given) {
       const keeper = new ValueKeeper(checkpoint, name, find(checkpoint).options.perTerm ?? false);
-      add(checkpoint, name, handler, given, (term, value) => keeper.set(term, value));
+      add(checkpoint, name, handler, given, keeper);
       return { get: (term?: Period) => keeper.get(term) } as never;
     },
     async run(checkpoint, context, scope) {
       const contextFor = (typeof context === 'function' ? context : () => context) as ContextFactory;
       return scope ? find(checkpoint).run(scope, contextFor) : runAlone(find(checkpoint), contextFor);
     },
+    untilOutdated: (checkpoint, signal) => find(checkpoint).untilOutdated(signal),
+    has: (...names) => names.some((name) => find(name).size > 0),
+    seal: (...names) => names.forEach((name) => find(name).seal()),
     close: (...names) => names.forEach((name) => find(name).close()),
     settled: async () => void (await Promise.all(checkpoints.flatMap(({ retries }) => retries))),
   };

@@ -17,6 +17,7 @@ export class ValueKeeper<Value> {
   readonly #label: string;
   readonly #perTerm: boolean;
   readonly #values = new Map<Period | undefined, Value>();
+  #unlisten: (() => void) | undefined;
 
   constructor(checkpoint: string, hook: string, perTerm: boolean) {
     this.#label = `"${hook}" (provided at ${checkpoint})`;
@@ -25,8 +26,14 @@ export class ValueKeeper<Value> {
 
   set(given: Period | undefined, value: Value): void {
     const term = this.#perTerm ? given : undefined;
+    this.clear();
     this.#values.set(term, value);
-    if (term) onAbort(term.signal, () => this.#values.delete(term));
+    if (term) this.#unlisten = onAbort(term.signal, () => this.clear());
+  }
+
+  clear(): void {
+    this.#values.clear();
+    this.#unlisten?.();
   }
 
   get(given?: Period): Value {

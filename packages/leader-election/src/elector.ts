@@ -1,10 +1,11 @@
 import type { Access } from '@keelson/client';
+import type { Scope, Verdict } from '@keelson/lifecycle';
 import type { Term } from './term.js';
 
 export const ALREADY_CAMPAIGNING = 'this elector is campaigning or leading already: release its tenure first';
 
 export interface ReleaseOptions {
-  /** JSON for the next leader, who gets it only if nobody else leads in between. Over 32 KiB, it is left out. */
+  /** JSON for the next leader, who gets it only if nobody else leads in between. Over 128 KiB, it is left out. */
   readonly hint?: unknown;
   /** Holds the next campaign back, so that the other replicas get to try first. @defaultValue false */
   readonly standAside?: boolean;
@@ -27,8 +28,26 @@ export interface Tenure extends AsyncDisposable {
   abandon(): void;
 }
 
+export interface RunOptions {
+  /** Ends the term and the campaign. The Lease is released once the work has returned. */
+  readonly signal: AbortSignal;
+  /** A cache that has started. It catches up with earlier leaders before each term's work. */
+  readonly cache?: {
+    beginTerm(tenure: Tenure, scope: Scope): Promise<Verdict | undefined>;
+    endTerm(): Promise<unknown>;
+  };
+}
+
 export interface Elector {
   readonly identity: string;
+  /**
+   * Calls `work` once in each term, until the signal aborts. The work must return when `term.signal` aborts; no term begins
+   * before it has. If it throws anything but that abort, the Lease is released and this rejects.
+   *
+   * @example
+   * await elector.run((term) => sweepUntil(term.signal, term.client), { signal });
+   */
+  run(work: (term: Term) => unknown, options: RunOptions): Promise<void>;
   /** Resolves when this replica leads. It tries for ever, with any trouble in the status, and rejects only on abort. */
   campaign(signal: AbortSignal): Promise<Tenure>;
   /** The rights that it needs on the Lease. The fence needs more, which depend on the account that it runs as. */

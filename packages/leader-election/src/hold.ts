@@ -4,30 +4,30 @@ import { toError } from '@keelson/lifecycle/internal';
 import type { Win } from './acquire.js';
 import type { LeaseView } from './lease-view.js';
 import { holderOf, renewed, transitionsOf } from './record.js';
-import type { Mandate } from './term.js';
+import type { TermController } from './term.js';
 import type { Timings } from './timings.js';
 
 export interface Holding {
   readonly view: LeaseView;
   readonly win: Win;
-  readonly mandate: Mandate;
+  readonly controller: TermController;
   readonly timings: Timings;
   readonly clock: Clock;
 }
 
 /** Renews until the signal aborts or the Lease is lost. It goes on after a term was stopped, up to its release. */
 export async function keepRenewing(holding: Holding, signal: AbortSignal, onProgress: () => void): Promise<void> {
-  const { view, win, mandate, timings, clock } = holding;
+  const { view, win, controller, timings, clock } = holding;
   const { retryPeriodMs, renewDeadlineMs } = timings;
-  const lost = () => !isStillOurs(view.lease, win.lease) || mandate.term.reason === 'expired';
+  const lost = () => !isStillOurs(view.lease, win.lease) || controller.term.reason === 'expired';
   view.onChange = () => {
     const holder = holderOf(view.lease);
-    if (view.lease?.metadata.uid !== win.lease.metadata.uid) mandate.end('deleted', 'the Lease was deleted');
+    if (view.lease?.metadata.uid !== win.lease.metadata.uid) controller.end('deleted', 'the Lease was deleted');
     else if (!isStillOurs(view.lease, win.lease)) {
-      mandate.end('usurped', holder ? `the Lease went to "${holder}"` : 'someone else freed the Lease');
+      controller.end('usurped', holder ? `the Lease went to "${holder}"` : 'someone else freed the Lease');
     }
   };
-  mandate.extend(win.sentAt + renewDeadlineMs);
+  controller.extend(win.sentAt + renewDeadlineMs);
   view.onChange();
 
   let dueAt = win.sentAt + retryPeriodMs;
@@ -36,17 +36,17 @@ export async function keepRenewing(holding: Holding, signal: AbortSignal, onProg
     try {
       // A renewal whose reply was lost may have landed, and changed the version.
       if (failures > 0) await view.read(signal);
-      mandate.checkDeadline();
+      controller.checkDeadline();
       if (signal.aborted || lost()) return;
       const sentAt = clock.now();
       await view.write(renewed(view.lease!), signal);
-      mandate.extend(sentAt + renewDeadlineMs);
-      mandate.trouble = undefined;
+      controller.extend(sentAt + renewDeadlineMs);
+      controller.trouble = undefined;
       failures = 0;
       dueAt = sentAt + retryPeriodMs;
     } catch (thrown) {
       if (signal.aborted || lost()) return;
-      if (failures++ > 0 || !(thrown instanceof ConflictError)) mandate.trouble = toError(thrown);
+      if (failures++ > 0 || !(thrown instanceof ConflictError)) controller.trouble = toError(thrown);
       dueAt = clock.now() + (failures > 1 ? retryPeriodMs / 4 : 0);
     }
     onProgress();

@@ -4,15 +4,17 @@ import { backoffDelay, linkSignals, onAbort, pause, type ComponentReporter, type
 import { resolveTelemetry, RETRY_BACKOFF, toError, trackComponent } from '@keelson/lifecycle/internal';
 import { checkLeaseAccess, leaseAccess } from './access.js';
 import { acquire } from './acquire.js';
-import { ALREADY_CAMPAIGNING, type Elector, type Tenure } from './elector.js';
+import { ALREADY_CAMPAIGNING, type Elector, type RunOptions, type Tenure } from './elector.js';
 import { Fence } from './fence.js';
-import { LeaseView } from './lease-view.js';
+import { LeaseView, type LeaseMemory } from './lease-view.js';
 import { Namesakes } from './namesakes.js';
 import { checkElectorOptions, type ElectorOptions } from './options.js';
 import { holderOf } from './record.js';
 import { release } from './release.js';
-import { defaultIdentity, Standing } from './standing.js';
+import { defaultIdentity, LeadershipReporter } from './leadership-reporter.js';
 import { beginTenure } from './tenure.js';
+import type { Term } from './term.js';
+import { runTerms } from './terms.js';
 import { resolveTimings, type Timings } from './timings.js';
 
 /** client-go polls at up to 2.2 retry periods. */
@@ -30,8 +32,8 @@ class LeaseElector implements Elector {
   readonly #timings: Timings;
   readonly #telemetry: Telemetry;
   readonly #reporter: ComponentReporter;
-  readonly #standing: Standing;
-  #highestTerm = -1;
+  readonly #leadership: LeadershipReporter;
+  #memory: LeaseMemory = { highestTerm: -1, existed: false };
   #falseStarts = 0;
   #busy = false;
 
@@ -40,11 +42,11 @@ class LeaseElector implements Elector {
     this.#options = options;
     this.#timings = resolveTimings(options);
     this.#telemetry = resolveTelemetry(options.telemetry);
-    this.#standing = new Standing(options.name, this.identity, this.#telemetry);
+    this.#leadership = new LeadershipReporter(options.name, this.identity, this.#telemetry);
     this.#reporter = trackComponent(this.#telemetry, {
       name: 'leader-election',
       kind: 'elector',
-      details: () => this.#standing.details(),
+      details: () => this.#leadership.details(),
     });
   }
 
@@ -69,6 +71,10 @@ class LeaseElector implements Elector {
     }
   }
 
+  run(work: (term: Term) => unknown, options: RunOptions): Promise<void> {
+    return runTerms(this, work, options, this.#telemetry);
+  }
+
   async campaign(signal: AbortSignal): Promise<Tenure> {
     if (this.#busy) throw new Error(ALREADY_CAMPAIGNING);
     const [identity, timings, telemetry] = [this.identity, this.#timings, this.#telemetry];
@@ -79,13 +85,13 @@ class LeaseElector implements Elector {
     this.#busy = true;
     onAbort(over.signal, () => {
       leaseClient.close();
-      this.#highestTerm = view?.highestTerm ?? this.#highestTerm;
+      this.#memory = view?.memory ?? this.#memory;
       this.#reporter.set({ state: 'stopped' });
       this.#busy = false;
     });
     const onBid = (sent: Draft<Lease>) => (bid = sent);
     const onProgress = (error?: Error) => {
-      this.#standing.follow(error ? '' : holderOf(view?.lease));
+      this.#leadership.follow(error ? '' : holderOf(view?.lease));
       if (error) this.#cannotCampaign(error);
       else this.#reporter.set({ state: 'standby' });
       if (!error) bid = undefined;
@@ -94,7 +100,7 @@ class LeaseElector implements Elector {
     try {
       await this.#standAside(signal);
       const { key, fence, namesakes } = await this.#prepare(leaseClient, signal);
-      view = new LeaseView(leaseClient, key, this.#highestTerm, timings, telemetry);
+      view = new LeaseView(leaseClient, key, this.#memory, timings, telemetry);
       void view.watch(over.signal);
       const qualify = async (next: number) => {
         const objection = await namesakes?.objection(signal);
@@ -106,7 +112,7 @@ class LeaseElector implements Elector {
         { identity, timings, clock: telemetry.clock, qualify, onBid, onProgress },
         signal,
       );
-      const reports = { telemetry, reporter: this.#reporter, standing: this.#standing, onRelease };
+      const reports = { telemetry, reporter: this.#reporter, leadership: this.#leadership, onRelease };
       const { client } = this.#options;
       return await beginTenure({ client, view, fence, namesakes, timings, over, ...reports }, win, signal);
     } catch (error) {

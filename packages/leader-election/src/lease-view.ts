@@ -8,6 +8,13 @@ import type { Timings } from './timings.js';
 /** A right that is missing is seldom granted soon, and each refusal lands in the audit log. */
 const FORBIDDEN_PAUSE_MS = 60_000;
 
+/** What one campaign leaves to the next. */
+export interface LeaseMemory {
+  readonly highestTerm: number;
+  /** Whether the Lease was there when it was last heard of. */
+  readonly existed: boolean;
+}
+
 /** The latest that this replica has heard of the Lease, from replies and from a watch, and when it heard it. */
 export class LeaseView {
   readonly key: Required<ObjectKey>;
@@ -22,15 +29,21 @@ export class LeaseView {
   readonly #timings: Timings;
   readonly #telemetry: Telemetry;
   readonly #seen = defer();
+  #existed: boolean;
   #version = '0';
   #events = 0;
 
-  constructor(client: Client, key: Required<ObjectKey>, highestTerm: number, timings: Timings, telemetry: Telemetry) {
+  constructor(client: Client, key: Required<ObjectKey>, memory: LeaseMemory, timings: Timings, telemetry: Telemetry) {
     this.key = key;
-    this.highestTerm = highestTerm;
+    this.highestTerm = memory.highestTerm;
+    this.#existed = memory.existed;
     this.#client = client;
     this.#timings = timings;
     this.#telemetry = telemetry;
+  }
+
+  get memory(): LeaseMemory {
+    return { highestTerm: this.highestTerm, existed: this.#existed };
   }
 
   get timeoutMs(): number {
@@ -93,6 +106,9 @@ export class LeaseView {
       this.expiresAt = holderOf(record) ? this.#telemetry.clock.now() + durationOf(record, this.#timings) : -Infinity;
       this.highestTerm = Math.max(this.highestTerm, transitionsOf(record));
     }
+    // So is one that went while this replica was cut off, since anyone may have held it by then.
+    if (!record && this.#existed) this.expiresAt = this.#telemetry.clock.now() + this.#timings.leaseDurationMs;
+    this.#existed = lease !== undefined;
     if (lease) this.#seen.resolve();
     this.lease = lease;
     this.#version = version;

@@ -3,7 +3,8 @@ import { microTime } from '@keelson/client/internal';
 
 /** Holds `{ "term": number, "hint": … }`. client-go keeps annotations that it does not know, hence the term. */
 const HINT_ANNOTATION = 'keelson.dev/handover';
-const MAX_HINT_BYTES = 32 * 1024;
+/** Half of what the server allows for all annotations of an object. */
+const MAX_HINT_BYTES = 128 * 1024;
 
 export const holderOf = (lease: Lease | undefined): string => lease?.spec?.holderIdentity ?? '';
 export const transitionsOf = (lease: Lease): number => lease.spec?.leaseTransitions ?? 0;

@@ -2,8 +2,9 @@ import type { Client } from '@keelson/client';
 import { backoffDelay, pause, type Telemetry } from '@keelson/lifecycle';
 import { checkOptions, option, resolveTelemetry, RETRY_BACKOFF } from '@keelson/lifecycle/internal';
 import { ALREADY_CAMPAIGNING, type Elector, type ReleaseOptions } from './elector.js';
-import { defaultIdentity, Standing } from './standing.js';
-import { Mandate } from './term.js';
+import { defaultIdentity, LeadershipReporter } from './leadership-reporter.js';
+import { TermController } from './term.js';
+import { runTerms } from './terms.js';
 
 export interface SoleElectorOptions {
   readonly client: Client;
@@ -20,13 +21,14 @@ export function createSoleElector(options: SoleElectorOptions): Elector {
   });
   const telemetry = resolveTelemetry(options.telemetry);
   const identity = defaultIdentity();
-  const standing = new Standing(options.name, identity, telemetry);
+  const leadership = new LeadershipReporter(options.name, identity, telemetry);
   const { clock } = telemetry;
   let terms = 0;
   let falseStarts = 0;
   let busy = false;
-  return {
+  const elector: Elector = {
     identity,
+    run: (work, given) => runTerms(elector, work, given, telemetry),
     access: () => [],
     checkAccess: async () => {},
     async campaign(signal) {
@@ -37,8 +39,8 @@ export function createSoleElector(options: SoleElectorOptions): Elector {
       signal.throwIfAborted();
       // A later term has a predecessor like any other, whose last writes may have had no answer.
       const wonAt = terms > 0 ? clock.now() : undefined;
-      const mandate = new Mandate(terms++, options.client, clock);
-      const end = () => mandate.end('stopped', 'this replica stopped leading');
+      const controller = new TermController(terms++, options.client, clock);
+      const end = () => controller.end('stopped', 'this replica stopped leading');
       let released = false;
       const release = async ({ standAside }: ReleaseOptions = {}) => {
         if (released) return;
@@ -47,10 +49,11 @@ export function createSoleElector(options: SoleElectorOptions): Elector {
         end();
         busy = false;
       };
-      standing.lead(mandate.term);
+      leadership.lead(controller.term);
       const abandon = () => void release();
-      const { term, guard } = mandate;
+      const { term, guard } = controller;
       return { term, guard, wonAt, end, abandon, release, [Symbol.asyncDispose]: () => release() };
     },
   };
+  return elector;
 }

@@ -16,8 +16,8 @@ import type { LeaseView } from './lease-view.js';
 import type { Namesakes } from './namesakes.js';
 import { holderOf, transitionsOf } from './record.js';
 import { release } from './release.js';
-import type { Standing } from './standing.js';
-import { Mandate } from './term.js';
+import type { LeadershipReporter } from './leadership-reporter.js';
+import { TermController } from './term.js';
 import type { Timings } from './timings.js';
 
 /** Each look at the fence leaves a refusal in the audit log, so looks grow as rare as this. */
@@ -33,7 +33,7 @@ export interface Campaign {
   readonly timings: Timings;
   readonly telemetry: Telemetry;
   readonly reporter: ComponentReporter;
-  readonly standing: Standing;
+  readonly leadership: LeadershipReporter;
   /** Aborting it closes the Lease's connections, and lets the elector campaign again. */
   readonly over: LinkedSignal;
   onRelease(standAside: boolean): void;
@@ -41,25 +41,25 @@ export interface Campaign {
 
 /** Begins a term, and renews the Lease until it is lost, released or abandoned. `signal` can abort only the beginning. */
 export async function beginTenure(campaign: Campaign, win: Win, signal: AbortSignal): Promise<Tenure> {
-  const { view, fence, namesakes, timings, reporter, standing, over } = campaign;
+  const { view, fence, namesakes, timings, reporter, leadership, over } = campaign;
   const { clock, log } = campaign.telemetry;
   const number = transitionsOf(win.lease);
-  const mandate = new Mandate(number, campaign.client, clock, () => fence.headersOf(number));
-  const { term, guard } = mandate;
+  const controller = new TermController(number, campaign.client, clock, () => fence.headersOf(number));
+  const { term, guard } = controller;
   const renewing = linkSignals(over.signal);
   let fenceFault: Error | undefined;
   const show = () => {
-    const error = mandate.trouble ?? fenceFault;
+    const error = controller.trouble ?? fenceFault;
     if (!renewing.signal.aborted) reporter.set(error ? { state: 'degraded', error } : { state: 'running' });
   };
-  const renewal = keepRenewing({ view, win, mandate, timings, clock }, renewing.signal, show);
+  const renewal = keepRenewing({ view, win, controller, timings, clock }, renewing.signal, show);
   onAbort(term.signal, () => {
     if (term.reason === 'stopped') return;
     renewing.abort();
     reporter.set({ state: 'retrying', error: term.signal.reason as Error });
   });
 
-  const end = () => mandate.end('stopped', 'this replica stopped leading');
+  const end = () => controller.end('stopped', 'this replica stopped leading');
   const abandon = () => {
     end();
     over.abort();
@@ -77,12 +77,12 @@ export async function beginTenure(campaign: Campaign, win: Win, signal: AbortSig
   const releaseOnce = (given: ReleaseOptions = {}) => (releasing ??= handOver(given));
 
   const heed = (state: FenceState) => {
-    if (state.type === 'locked out') return mandate.end('usurped', 'the fence refuses its writes');
+    if (state.type === 'locked out') return controller.end('usurped', 'the fence refuses its writes');
     fenceFault = state.type === 'not enforced' ? state.error : undefined;
-    standing.showFence(state);
+    leadership.showFence(state);
     show();
   };
-  const heedObjection = (objection: string | undefined) => objection && mandate.end('usurped', objection);
+  const heedObjection = (objection: string | undefined) => objection && controller.end('usurped', objection);
   /** Asks throughout the term. A question that gets no answer changes nothing, and the renewals report the outage. */
   async function keepAsking<T>(maxMs: number, ask: () => Promise<T>, onAnswer: (answer: T) => void) {
     for (let tries = 1; ; tries++) {
@@ -102,7 +102,7 @@ export async function beginTenure(campaign: Campaign, win: Win, signal: AbortSig
   heed(state);
   void keepAsking(timings.retryPeriodMs * PERIODS_BETWEEN_INSPECTIONS, () => fence.inspect(number, term.signal), heed);
   if (namesakes) void keepAsking(timings.retryPeriodMs, () => namesakes.objection(term.signal), heedObjection);
-  standing.lead(term);
+  leadership.lead(term);
   const { hint } = win;
   return {
     term,

@@ -1,4 +1,5 @@
 import type { Client, DeriveOptions } from '@keelson/client';
+import { isSameCluster } from '@keelson/client/internal';
 import type { Clock } from '@keelson/lifecycle';
 
 /**
@@ -19,6 +20,8 @@ export interface Term {
   readonly reason: TermEndReason | undefined;
   /** Checks the term's deadline as each write is sent, and is dead for good once the term has ended. */
   readonly client: Client;
+  /** Another client under the same guard. The fence covers it only if it shares its connection with the elector's. */
+  guard(client: Client): Client;
 }
 
 /** The reason of a term's signal, and what its client throws from then on. */
@@ -33,7 +36,7 @@ export class TermEndedError extends Error {
 }
 
 /** A term, with the means to extend and to end it. */
-export class Mandate {
+export class TermController {
   readonly term: Term;
   readonly #ended = new AbortController();
   readonly #clock: Clock;
@@ -49,6 +52,8 @@ export class Mandate {
       number,
       signal,
       client: client.derive({ signal, guard: this.guard, writeHeaders }),
+      guard: (other) =>
+        other.derive({ signal, guard: this.guard, ...(isSameCluster(client, other) && { writeHeaders }) }),
       get reason() {
         return (signal.reason as TermEndedError | undefined)?.reason;
       },

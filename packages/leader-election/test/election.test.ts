@@ -263,6 +263,33 @@ describe.concurrent('leading', () => {
     await a.clock.advance(1);
     expect((await won).term.number).toBe(5);
   });
+
+  test('waits a whole lease if the Lease vanished while it was cut off', async ({
+    candidate,
+    admin,
+    key,
+    write,
+    expect,
+  }) => {
+    const a = await candidate('a', { manual: true });
+    const first = await a.campaign();
+    const silence = a.proxy.blackHole({});
+    await a.clock.advance(TIMINGS.renewDeadlineMs);
+    await first.release();
+    await write({ holderIdentity: 'other', leaseTransitions: 1 });
+    await admin.delete(Lease, key);
+    silence.clear();
+    a.proxy.resetConnections();
+
+    const creates = a.requests('POST').length;
+    const won = a.campaign();
+    await a.follows(undefined);
+    expect(a.requests('POST')).toHaveLength(creates);
+    await expect
+      .poll(() => a.clock.advance(leaseDurationMs).then(() => a.requests('POST').length))
+      .toBeGreaterThan(creates);
+    await won;
+  });
 });
 
 describe.concurrent('releasing', () => {

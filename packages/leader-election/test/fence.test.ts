@@ -129,6 +129,8 @@ test('covers subresources and kinds without a namespace', async ({ candidate, wr
   const a = await candidate('a', { fence: true });
   a.proxy.blackHole({ watch: true });
   const { term } = await lead(a, expect);
+  // A renewal or a look at the fence would tell the leader, whose own guard would then refuse the write.
+  await a.proxy.holdRequest({ method: 'POST', path: '/leases' }).hit;
   await a.proxy.holdRequest(RENEWAL).hit;
   await write({ holderIdentity: 'b', leaseTransitions: 1 });
   for (const subresource of [undefined, 'status']) {

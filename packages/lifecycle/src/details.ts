@@ -11,7 +11,11 @@ const redacted = (_: string, value: unknown) => (typeof value === 'string' ? cut
 export function readDetails(read: () => ComponentDetails): ComponentDetails {
   const details: unknown = JSON.parse(JSON.stringify(refusePromise('details()', read()) ?? {}), redacted);
   checkOptions('details()', { result: details }, { result: option.object });
-  const { active, failing } = details as ComponentDetails;
-  checkOptions('details()', { active, failing }, { active: entries, failing: entries });
+  const { active, failing, namespaces } = details as ComponentDetails;
+  checkOptions(
+    'details()',
+    { active, failing, namespaces },
+    { active: entries, failing: entries, namespaces: entries },
+  );
   return details as ComponentDetails;
 }

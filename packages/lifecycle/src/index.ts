@@ -1,4 +1,4 @@
-export { createGroup, type Group, type GroupOptions } from './group.js';
+export { createGroup, type Group, type GroupOptions, type RunnableHandle } from './group.js';
 export { createService, type Service, type ServiceOptions } from './service.js';
 export { ComponentError, StartError, StopError, type Failure } from './errors.js';
 export type { FailedAttempt, FailureAction, FailurePolicy, Verdict } from './policy.js';

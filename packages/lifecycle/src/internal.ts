@@ -1,15 +1,17 @@
 // What Keelson's own packages share. They are versioned together, so this entry point is no part of the public API.
 export { defer, type Deferred } from './deferred.js';
 export { abortError } from './errors.js';
+export { Instances } from './instances.js';
+export { ownMetrics } from './metrics.js';
 export { checkOptions, option, type OptionRule } from './options.js';
 export { readDetails } from './details.js';
 export { createLogGuard, guardLogger } from './log-guard.js';
 export { createLogLimit } from './log-limit.js';
 export { applyPolicy } from './policy.js';
 export { awaitPrerequisites } from './prerequisite.js';
-export { Readiness } from './readiness.js';
-export { PROGRESS_LOG_MS, standaloneScope, startTogether, type Launch } from './scope.js';
-export { LazySignal } from './signals.js';
+export { essentialStep, PROGRESS_LOG_MS, standaloneScope, startTogether, type Launch } from './scope.js';
+export { unlessAborted } from './signals.js';
+export { checkNeeds, Stage } from './stages.js';
 export { RETRY_BACKOFF } from './supervisor.js';
 export { resolveTelemetry, trackComponent } from './telemetry.js';
 export {
@@ -25,3 +27,4 @@ export {
   toError,
   truncate,
 } from './thrown.js';
+export { Waiter } from './waiter.js';

@@ -7,22 +7,47 @@ export interface Series {
 
 export interface Counter {
   inc(amount?: number): void;
+  /** The series goes when all who asked for it have called this. */
+  remove(): void;
 }
 
 export interface Histogram {
   observe(value: number): void;
+  remove(): void;
 }
 
-/** Each call binds one set of labels and shows that series at 0, so that counting costs no look-up. */
+/** Each call binds one set of labels and shows that series at 0. Parts that ask for the same series share it. */
 export interface Metrics {
   counter(series: Series): Counter;
   histogram(series: Series & { readonly buckets: readonly number[] }): Histogram;
-  /** `read` is called at each scrape. Returns the undo, which removes the series. */
-  gauge(series: Series, read: () => number): () => void;
+  /** `read` is called at each scrape, and the readings of one series are added up by default. Returns the undo. */
+  gauge(series: Series & { readonly combine?: 'sum' | 'max' }, read: () => number): () => void;
 }
 
 export const noMetrics: Metrics = {
-  counter: () => ({ inc() {} }),
-  histogram: () => ({ observe() {} }),
+  counter: () => ({ inc() {}, remove() {} }),
+  histogram: () => ({ observe() {}, remove() {} }),
   gauge: () => () => {},
 };
+
+/** For a part that can be removed: `removeAll` takes away every series that is still bound through the result. */
+export function ownMetrics(metrics: Metrics): Metrics & { removeAll(): void } {
+  const undos = new Set<() => void>();
+  function own(remove: () => void): () => void {
+    const undo = () => void (undos.delete(undo) && remove());
+    undos.add(undo);
+    return undo;
+  }
+  return {
+    counter(series) {
+      const counter = metrics.counter(series);
+      return { inc: (amount) => counter.inc(amount), remove: own(() => counter.remove()) };
+    },
+    histogram(series) {
+      const histogram = metrics.histogram(series);
+      return { observe: (value) => histogram.observe(value), remove: own(() => histogram.remove()) };
+    },
+    gauge: (series, read) => own(metrics.gauge(series, read)),
+    removeAll: () => undos.forEach((undo) => undo()),
+  };
+}

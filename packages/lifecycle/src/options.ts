@@ -40,6 +40,7 @@ export const option = {
     'an array of informers or runnables',
     (value) => Array.isArray(value) && value.every((item) => 'whenReady' in Object(item)),
   ),
+  signal: rule('an AbortSignal', (value) => value instanceof AbortSignal),
   text: rule('a string that is not empty', (value) => typeof value === 'string' && value !== ''),
 } as const;
 

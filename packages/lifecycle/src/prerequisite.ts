@@ -8,11 +8,15 @@ export interface Setback {
   readonly attempt: number;
   /** Whether it has used up the time that it was given to become ready. */
   readonly overdue: boolean;
+  /** It has worked before, as an informer has that cannot catch up in an outage. No dependent fails for good over that. */
+  readonly transient?: boolean;
 }
 
 /** Something to wait for, such as an informer or another runnable. */
 export interface Prerequisite {
   readonly name: string;
+  /** Its place in the start of a manager. Whatever runs earlier cannot need it. */
+  readonly stage?: number;
   /** Tells of the latest setback, if any, and of each later one. Rejects on abort, or if it will never be ready. */
   whenReady(signal: AbortSignal, onSetback?: (setback: Setback) => void): Promise<void>;
 }
@@ -22,7 +26,7 @@ export interface Dependent {
   readonly policy: FailurePolicy;
   /** The dependent's own count, for a prerequisite that will never be ready and so counts no more. @defaultValue 1 */
   readonly attempt?: number;
-  /** Each setback that the dependent sits out. `verdict` is absent while `'fail'` is still being patient. */
+  /** Each setback that the dependent sits out. `verdict` is absent where its policy has not been asked. */
   onSetback(error: Error, verdict: Verdict | undefined): void;
 }
 
@@ -37,11 +41,11 @@ export async function awaitPrerequisites(
 ): Promise<Verdict | undefined> {
   const waiting = linkSignals(signal);
   let final: Verdict | undefined;
-  const judge = ({ error, attempt, overdue }: Setback) => {
+  const judge = ({ error, attempt, overdue, transient }: Setback) => {
     if (waiting.signal.aborted) return;
-    if (policy === 'fail' && !overdue) return onSetback(error, undefined);
-    const verdict = applyPolicy(policy, { component, error, attempt });
-    if (verdict.action === 'retry') return onSetback(error, verdict);
+    if (policy === 'fail' ? !overdue : transient) return onSetback(error, undefined);
+    const verdict = applyPolicy(transient ? 'retry' : policy, { component, error, attempt });
+    if (verdict.action === 'retry' && !transient) return onSetback(error, verdict);
     final = verdict;
     waiting.abort();
   };

@@ -9,11 +9,6 @@ export class Readiness {
   #latest: Setback | undefined;
   readonly #listeners = new Set<(setback: Setback) => void>();
 
-  /** The last failed attempt since it was last ready. */
-  get latest(): Setback | undefined {
-    return this.#latest;
-  }
-
   ready(): void {
     this.#latest = undefined;
     this.#settle(undefined);

@@ -12,6 +12,8 @@ export interface ComponentDetails {
   /** Work in progress, longest first. */
   readonly active?: readonly { readonly key: string; readonly runningMs: number; readonly overdue: boolean }[];
   readonly failing?: readonly { readonly key: string; readonly attempts: number; readonly message: string }[];
+  /** Only those that are in trouble. */
+  readonly namespaces?: readonly { readonly name: string; readonly message: string }[];
   /** Of a leader's elector: `enforced`, `not enforced`, or `unfenced: <why>`. */
   readonly fence?: string;
 }
@@ -58,6 +60,8 @@ export interface Leadership {
 export interface StatusReporter {
   /** The component begins as `pending`. Throws when its name is taken. */
   component(declaration: ComponentDeclaration): ComponentReporter;
+  /** Whether a component has that name. */
+  has(name: string): boolean;
   /** The state of the process as a whole. */
   service(state: ComponentState): void;
   checkpoint(checkpoint: PassedCheckpoint): void;
@@ -68,6 +72,7 @@ export interface StatusReporter {
 
 export const noStatus: StatusReporter = {
   component: () => ({ set() {}, remove() {} }),
+  has: () => false,
   service() {},
   checkpoint() {},
   leadership() {},

@@ -1,4 +1,5 @@
 import type { Logger } from './logger.js';
+import { checkOptions, option } from './options.js';
 import type { FailurePolicy } from './policy.js';
 import type { Prerequisite } from './prerequisite.js';
 import type { ComponentDetails } from './reporter.js';
@@ -27,7 +28,13 @@ export interface Runnable<Context = object> {
   readonly once?: boolean;
   /** It starts after these are ready, and stops before those of them that are in its own group. */
   readonly needs?: readonly Prerequisite[];
+  /** Whether a start goes on without waiting for it to be ready. @defaultValue false */
+  readonly background?: boolean;
   run(context: RunContext & Context): Promise<void> | void;
+  /** Takes no new work until `resumed` aborts, and resolves when that in hand is done. Without it, a pause is a restart. */
+  pause?(resumed: AbortSignal): Promise<void>;
+  /** Frees what its declaration holds, once it has been removed. */
+  release?(): void;
   /** Shown in the status, and in the error of a stop that overruns. */
   details?(): ComponentDetails;
 }
@@ -41,4 +48,16 @@ export interface RunnableOptions {
   readonly once?: boolean;
   /** On top of the runnable's own. */
   readonly needs?: readonly Prerequisite[];
+}
+
+export function checkRunnable(runnable: Runnable<never>, options: RunnableOptions): void {
+  const { name, run, needs, once, details } = runnable ?? {};
+  checkOptions(
+    'runnable',
+    { name, run },
+    { name: option.required(option.text), run: option.required(option.function) },
+  );
+  const shared = { needs: option.prerequisites, once: option.boolean };
+  checkOptions(`runnable "${name}"`, { needs, once, details }, { ...shared, details: option.function });
+  checkOptions(`runnable "${name}"`, options, { onFailure: option.policy, critical: option.boolean, ...shared });
 }

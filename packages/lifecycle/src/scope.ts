@@ -4,6 +4,7 @@ import { StartError } from './errors.js';
 import type { Verdict } from './policy.js';
 import { abortable } from './signals.js';
 import type { Telemetry } from './telemetry.js';
+import { toError } from './thrown.js';
 
 /** What a part is given when it is started: when to give up, and where its failures go. */
 export interface Scope {
@@ -28,6 +29,18 @@ export function standaloneScope(name: string): Scope {
       if (action === 'fail') failed.abort(new StartError(name, [{ component, error }]));
     },
   };
+}
+
+/** Awaits a step that has no failure policy, since nothing can work without it. Rejects when the scope's signal aborts. */
+export async function essentialStep(
+  scope: Scope,
+  component: string,
+  work: Promise<unknown> | undefined,
+): Promise<void> {
+  await work?.catch((thrown) => {
+    if (!scope.signal.aborted) scope.report({ component, error: toError(thrown), action: 'fail' });
+  });
+  scope.signal.throwIfAborted();
 }
 
 export interface Launch {

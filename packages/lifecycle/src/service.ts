@@ -15,6 +15,8 @@ export interface ServiceOptions {
   start(scope: Scope): Promise<void>;
   /** The stop sequence. It runs once, however far `start` got, and even if that was never called. */
   stop(scope: StopScope): Promise<void>;
+  /** Called at the moment that the stop is asked for, before any signal aborts. */
+  onStopping?(reason: Error): void;
   /** Sees every failure of a start together. Return `'fail'`, or throw, to fail a start that would have gone on. */
   onStartFailures?(failures: readonly Failure[]): 'fail' | 'continue' | void | Promise<'fail' | 'continue' | void>;
   /** Bounds the whole stop. @defaultValue 25_000 */
@@ -41,6 +43,7 @@ export function createService(options: ServiceOptions): Service {
     name: option.required(option.text),
     start: option.required(option.function),
     stop: option.required(option.function),
+    onStopping: option.function,
     onStartFailures: option.function,
     shutdownGraceMs: option.duration,
     telemetry: option.object,
@@ -53,9 +56,9 @@ export function createService(options: ServiceOptions): Service {
   const startFailures = new Map<string, Failure>();
   const fatal: Failure[] = [];
   let phase: 'new' | 'starting' | 'up' = 'new';
-  let stoppedByFailure = false;
+  /** What began the stop. */
+  let stoppedBy: 'request' | 'failure' | undefined;
   let stopCalled = false;
-  let stopBegun = false;
   stopped.promise.catch(ignore);
 
   const scope: Scope = {
@@ -66,18 +69,19 @@ export function createService(options: ServiceOptions): Service {
       if (phase === 'starting') startFailures.set(component, { component, error });
       if (action !== 'fail') return;
       if (!fatal.some((failure) => failure.component === component)) fatal.push({ component, error });
-      stoppedByFailure ||= !stopBegun;
-      beginStop();
+      beginStop('failure');
     },
   };
 
-  function beginStop(): void {
+  function beginStop(cause: 'request' | 'failure'): void {
     // Not the signal: whoever hears of the new state may call stop() before that has aborted.
-    if (stopBegun) return;
-    stopBegun = true;
+    if (stoppedBy) return;
+    stoppedBy = cause;
+    const reason = abortError(`${name} is stopping`);
     budget.begin();
+    options.onStopping?.(reason);
     status.service({ state: 'stopping' });
-    stopping.abort(abortError(`${name} is stopping`));
+    stopping.abort(reason);
   }
 
   async function startUp(): Promise<void> {
@@ -86,7 +90,7 @@ export function createService(options: ServiceOptions): Service {
     } catch (thrown) {
       if (!stopping.signal.aborted) scope.report({ component: name, error: toError(thrown), action: 'fail' });
     }
-    if (startFailures.size > 0 && (stoppedByFailure || !stopping.signal.aborted)) await judgeStart();
+    if (startFailures.size > 0 && (stoppedBy === 'failure' || !stopping.signal.aborted)) await judgeStart();
     if (stopping.signal.aborted) return;
     phase = 'up';
     status.service({ state: 'running' });
@@ -125,7 +129,7 @@ export function createService(options: ServiceOptions): Service {
   }
 
   function causeOfStop(): Error | undefined {
-    if (!stoppedByFailure) return undefined;
+    if (stoppedBy !== 'failure') return undefined;
     if (phase === 'up') return new ComponentError(fatal[0]!);
     const others = [...startFailures.values()].filter(({ component }) => !fatal.some((f) => f.component === component));
     return new StartError(name, [...fatal, ...others]);
@@ -153,7 +157,7 @@ export function createService(options: ServiceOptions): Service {
 
   function start(): Promise<void> {
     if (phase === 'new') {
-      if (stopBegun) return Promise.reject(abortError(`${name} was stopped before it started`));
+      if (stoppedBy) return Promise.reject(abortError(`${name} was stopped before it started`));
       phase = 'starting';
       void live();
     } else if (phase === 'up' && stopping.signal.aborted) {
@@ -165,7 +169,7 @@ export function createService(options: ServiceOptions): Service {
   function stop(): Promise<void> {
     const neverStarted = phase === 'new' && !stopCalled;
     stopCalled = true;
-    beginStop();
+    beginStop('request');
     if (neverStarted) void shutDown(Promise.resolve()).then(conclude);
     return stopped.promise.then();
   }
@@ -174,7 +178,7 @@ export function createService(options: ServiceOptions): Service {
     let signals = 0;
     const onSignal = (signal: NodeJS.Signals) => {
       log.info({ signal }, signals === 0 ? `${name} is stopping` : 'cutting the drain short');
-      if (signals++ === 0) beginStop();
+      if (signals++ === 0) beginStop('request');
       else budget.endDrain();
     };
     process.on('SIGTERM', onSignal).on('SIGINT', onSignal);

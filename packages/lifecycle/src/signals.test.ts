@@ -2,7 +2,6 @@ import { getEventListeners } from 'node:events';
 import { expect, it, vi } from 'vitest';
 import { follow, never } from '../test/rig.js';
 import { abortable, createManualClock, linkSignals, onAbort, pause, repeat } from './index.js';
-import { LazySignal } from './signals.js';
 
 const listeners = (signal) => getEventListeners(signal, 'abort').length;
 
@@ -21,22 +20,6 @@ it('aborts a linked signal with its first parent, and lets go of the others', ()
   second.abort('why');
   expect([signal.reason, listeners(first.signal)]).toEqual(['why', 0]);
   expect([linkSignals(first.signal, second.signal).signal.reason, listeners(first.signal)]).toEqual(['why', 0]);
-});
-
-it('aborts a lazy signal with either kind of parent, whether its AbortSignal is asked for before or after', () => {
-  const root = new AbortController();
-  const parent = new LazySignal([root.signal]);
-  const [early, late, unlinked] = [1, 2, 3].map(() => new LazySignal([parent]));
-  const { signal } = { ...early };
-  const [heard, undone] = [vi.fn(), vi.fn()];
-  late.onAbort(heard);
-  late.onAbort(undone)();
-  unlinked.unlink();
-  root.abort('why');
-  late.abort('again');
-  expect([signal.reason, late.signal.reason, new LazySignal([parent]).reason]).toEqual(['why', 'why', 'why']);
-  expect([heard.mock.calls, undone.mock.calls, unlinked.aborted]).toEqual([[[]], [], false]);
-  expect(() => late.throwIfAborted()).toThrow('why');
 });
 
 it('leaves nothing on a long-lived signal', async () => {

@@ -14,77 +14,6 @@ export function onAbort(signal: AbortSignal, callback: () => void): () => void {
   return () => signal.removeEventListener('abort', listener);
 }
 
-type Parent = AbortSignal | LazySignal | undefined;
-
-/**
- * Aborts with the first of its parents, and makes its `AbortSignal` only when someone asks for it. It is for what comes in
- * thousands, as passes and requests do: on Node 20 each `AbortSignal` leaves garbage that only a full collection frees.
- */
-export class LazySignal {
-  static readonly #SIGNAL: PropertyDescriptor = {
-    enumerable: true,
-    configurable: true,
-    get(this: LazySignal) {
-      if (!this.#controller) {
-        this.#controller = new AbortController();
-        if (this.aborted) this.#controller.abort(this.#reason);
-      }
-      return this.#controller.signal;
-    },
-  };
-
-  /** An own property, so that a lazy signal can stand for `{ signal }`, even where that is spread. */
-  declare readonly signal: AbortSignal;
-  #controller: AbortController | undefined;
-  /** Defined once it has aborted. */
-  #reason: unknown;
-  #callbacks: Set<() => void> | undefined;
-  #undos: (() => void)[] = [];
-
-  constructor(parents: readonly Parent[] = []) {
-    Object.defineProperty(this, 'signal', LazySignal.#SIGNAL);
-    for (const parent of parents) {
-      if (!parent || this.aborted) continue;
-      const follow = () => this.abort(parent.reason);
-      this.#undos.push(parent instanceof LazySignal ? parent.onAbort(follow) : onAbort(parent, follow));
-    }
-  }
-
-  get aborted(): boolean {
-    return this.#reason !== undefined;
-  }
-
-  get reason(): unknown {
-    return this.#reason;
-  }
-
-  throwIfAborted(): void {
-    if (this.aborted) throw this.#reason;
-  }
-
-  /** Calls back at once if it has aborted already. Returns the undo. */
-  onAbort(callback: () => void): () => void {
-    if (this.aborted) return onAbort(this.signal, callback);
-    const callbacks = (this.#callbacks ??= new Set());
-    const own = () => callback();
-    callbacks.add(own);
-    return () => void callbacks.delete(own);
-  }
-
-  abort(reason?: unknown): void {
-    if (this.aborted) return;
-    this.unlink();
-    this.#reason = reason === undefined ? new DOMException('This operation was aborted', 'AbortError') : reason;
-    this.#controller?.abort(this.#reason);
-    this.#callbacks?.forEach((callback) => callback());
-    this.#callbacks = undefined;
-  }
-
-  unlink(): void {
-    for (let undo; (undo = this.#undos.pop());) undo();
-  }
-}
-
 export interface LinkedSignal {
   readonly signal: AbortSignal;
   /** Aborts this signal alone, and unlinks it. */
@@ -95,8 +24,17 @@ export interface LinkedSignal {
 
 /** A signal that aborts with the first of its parents. Unlike `AbortSignal.any`, it can let go of them. */
 export function linkSignals(...parents: (AbortSignal | undefined)[]): LinkedSignal {
-  const link = new LazySignal(parents);
-  return { signal: link.signal, abort: (reason) => link.abort(reason), unlink: () => link.unlink() };
+  const controller = new AbortController();
+  const undos: (() => void)[] = [];
+  const unlink = () => undos.splice(0).forEach((undo) => undo());
+  const abort = (reason?: unknown) => {
+    unlink();
+    controller.abort(reason);
+  };
+  for (const parent of parents) {
+    if (parent && !controller.signal.aborted) undos.push(onAbort(parent, () => abort(parent.reason)));
+  }
+  return { signal: controller.signal, abort, unlink };
 }
 
 /** Stops waiting, with the signal's reason, when it aborts. The work itself goes on. */
@@ -109,4 +47,11 @@ export function abortable<T>(work: Promise<T>, signal: AbortSignal): Promise<T> 
 
 export function whenAborted(signal: AbortSignal): Promise<void> {
   return new Promise((resolve) => onAbort(signal, () => resolve()));
+}
+
+/** For a `catch`: swallows the error if the signal has aborted. */
+export function unlessAborted(signal: AbortSignal): (error: unknown) => undefined {
+  return (error) => {
+    if (!signal.aborted) throw error;
+  };
 }

@@ -1,15 +1,14 @@
 import { backoffDelay, type Backoff } from './backoff.js';
 import { pause } from './clock.js';
-import { defer } from './deferred.js';
 import { readDetails } from './details.js';
 import { abortError } from './errors.js';
 import { applyPolicy, type FailurePolicy, type Verdict } from './policy.js';
-import { awaitPrerequisites, type Prerequisite, type Setback } from './prerequisite.js';
+import { awaitPrerequisites, type Prerequisite } from './prerequisite.js';
 import { Readiness } from './readiness.js';
-import type { ComponentReporter } from './reporter.js';
+import type { ComponentReporter, ComponentState } from './reporter.js';
 import type { Runnable, RunnableOptions } from './runnable.js';
-import type { Launch, Scope } from './scope.js';
-import { linkSignals, type LinkedSignal } from './signals.js';
+import type { Scope } from './scope.js';
+import { linkSignals, onAbort } from './signals.js';
 import { trackComponent, type Telemetry } from './telemetry.js';
 import { describeError, isAbortOf, toError } from './thrown.js';
 
@@ -18,38 +17,41 @@ export const RETRY_BACKOFF: Backoff = { initialMs: 100, maxMs: 4_000, jitter: 0.
 /** After running well for this long, a runnable's next failure counts as its first. */
 const STABLE_MS = 60_000;
 
+/** What one instance of a runnable is given, such as the one for a term. */
 interface Run<Context> {
   readonly scope: Scope;
   readonly context: Context;
-  readonly drain: LinkedSignal;
-  readonly markStarted: () => void;
+  markStarted(): void;
 }
 
-/** Keeps one runnable running under its failure policy. It can be launched again after each stop. */
-export class Supervisor<Context> implements Prerequisite {
+type State =
+  /** It waits for what it needs, for its next attempt, or to call `ready()`. */
+  | { readonly type: 'idle' | 'starting' }
+  /** `trouble` is what it passed to `degraded()`. */
+  | { readonly type: 'ready' | 'paused'; readonly since: number; readonly trouble?: Error }
+  /** For good: no later instance runs. */
+  | { readonly type: 'failed' };
+
+type Options = RunnableOptions & { readonly onFailure: FailurePolicy; readonly needs: readonly Prerequisite[] };
+
+/** A runnable as it was declared. It keeps each of its instances running under its failure policy. */
+export class Supervisor<Context> {
   readonly name: string;
-  readonly needs: readonly Prerequisite[];
+  readonly background: boolean;
   readonly #runnable: Runnable<Context>;
-  readonly #policy: FailurePolicy;
-  readonly #once: boolean;
+  readonly #options: Options;
   readonly #telemetry: Telemetry;
   readonly #reporter: ComponentReporter;
   readonly #readiness = new Readiness();
-  #run: Run<Context> | undefined;
-  #ended = Promise.resolve();
-  #failed = false;
-  #attempt = 0;
+  #state: State = { type: 'idle' };
+  /** Failures in a row, of the current instance. */
+  #failures = 0;
 
-  constructor(
-    runnable: Runnable<Context>,
-    options: RunnableOptions & { onFailure: FailurePolicy },
-    telemetry: Telemetry,
-  ) {
+  constructor(runnable: Runnable<Context>, options: Options, telemetry: Telemetry) {
     this.name = runnable.name;
-    this.needs = [...(runnable.needs ?? []), ...(options.needs ?? [])];
+    this.background = runnable.background ?? false;
     this.#runnable = runnable;
-    this.#policy = options.onFailure;
-    this.#once = options.once ?? runnable.once ?? false;
+    this.#options = options;
     this.#telemetry = telemetry;
     this.#reporter = trackComponent(telemetry, {
       name: runnable.name,
@@ -59,80 +61,92 @@ export class Supervisor<Context> implements Prerequisite {
     });
   }
 
-  whenReady(signal: AbortSignal, onSetback?: (setback: Setback) => void): Promise<void> {
-    return this.#readiness.whenReady(signal, onSetback);
+  readonly whenReady: Prerequisite['whenReady'] = (signal, onSetback) => this.#readiness.whenReady(signal, onSetback);
+
+  dependsOn(other: Supervisor<Context>): boolean {
+    return this.#options.needs.some(({ whenReady }) => whenReady === other.whenReady);
   }
 
-  /** Says why it is not running. One that has failed for good stays failed. */
+  /** Says why it is not running, and makes its dependents wait for the next instance. One that has failed stays failed. */
   rest(state: 'standby' | 'stopped'): void {
-    if (!this.#failed && !this.#run) this.#reporter.set({ state });
+    if (this.#state.type !== 'idle') return;
+    this.#readiness.reset();
+    this.#reporter.set({ state });
   }
 
-  launch(scope: Scope, context: Context): Launch {
-    const started = defer();
-    if (this.#failed) started.resolve();
-    else {
-      const run = { scope, context, drain: linkSignals(scope.overrun), markStarted: started.resolve };
-      this.#run = run;
-      this.#attempt = 0;
-      this.#readiness.reset();
-      this.#ended = this.#supervise(run).finally(() => {
-        run.drain.unlink();
-        this.#run = undefined;
-        this.rest('stopped');
-        started.resolve();
-      });
-    }
-    return { started: started.promise, describe: () => this.#describe() };
-  }
-
-  /** Resolves when the runnable has returned, however long that takes. */
-  async stop(): Promise<void> {
-    const run = this.#run;
-    if (run) {
-      const settled = run.scope.busy(() => this.#describe());
-      if (!this.#failed) this.#reporter.set({ state: 'stopping' });
-      run.drain.abort(abortError(`${this.name} is stopping`));
-      await this.#ended.finally(settled);
-    }
-    if (!this.#failed) this.#readiness.reset();
-  }
-
-  async #supervise(run: Run<Context>): Promise<void> {
-    const { signal } = run.drain;
+  /** The life of one instance. It resolves when the runnable has returned, however long that takes. */
+  async supervise(run: Run<Context>, leaving: AbortSignal): Promise<void> {
+    if (this.#hasFailed()) return;
+    const { signal, unlink } = linkSignals(leaving, run.scope.overrun);
+    let settled = () => {};
+    const unlisten = onAbort(leaving, () => {
+      settled = run.scope.busy(this.describe);
+      if (!this.#hasFailed()) this.#reporter.set({ state: 'stopping' });
+    });
+    this.#failures = 0;
+    this.#state = { type: 'starting' };
+    this.#readiness.reset();
     this.#reporter.set({ state: 'starting' });
     while (!signal.aborted) {
-      const verdict = await this.#tryOnce(run);
-      if (!verdict) return;
-      this.#record(run, verdict);
-      if (verdict.action !== 'retry') return;
-      await pause(backoffDelay(RETRY_BACKOFF, ++this.#attempt), signal, this.#telemetry.clock);
+      const verdict = await this.#tryOnce(run, signal);
+      if (verdict) this.#record(run, verdict);
+      if (verdict?.action !== 'retry') break;
+      await pause(backoffDelay(RETRY_BACKOFF, ++this.#failures), signal, this.#telemetry.clock);
     }
+    for (const undo of [unlink, unlisten, settled]) undo();
+    if (this.#hasFailed()) return;
+    this.#state = { type: 'idle' };
+    this.#reporter.set({ state: 'stopped' });
   }
 
+  /** Returns nothing if it cannot pause, and so has to be stopped. */
+  pause(resumed: AbortSignal): Promise<void> | undefined {
+    if (this.#state.type !== 'ready' || !this.#runnable.pause) return undefined;
+    this.#enter({ ...this.#state, type: 'paused' });
+    onAbort(resumed, () => this.#state.type === 'paused' && this.#enter({ ...this.#state, type: 'ready' }));
+    return this.#runnable.pause(resumed);
+  }
+
+  /** For when it has been removed, and its last instance has ended. */
+  release(): void {
+    this.#readiness.giveUp(new Error(`${this.name} has been removed`));
+    this.#reporter.remove();
+    this.#runnable.release?.();
+  }
+
+  readonly describe = (): string => {
+    try {
+      const { active = [] } = readDetails(() => this.#runnable.details?.() ?? {});
+      const keys = active.map(({ key }) => key);
+      return keys.length > 0 ? `${this.name} (working on ${keys.join(', ')})` : this.name;
+    } catch {
+      // This is called from timers, where a throw would end the process. The status shows the error.
+      return this.name;
+    }
+  };
+
   /** Resolves with nothing when the runnable ended as it should. */
-  async #tryOnce(run: Run<Context>): Promise<Verdict | undefined> {
+  async #tryOnce(run: Run<Context>, draining: AbortSignal): Promise<Verdict | undefined> {
     const { clock, log } = this.#telemetry;
+    const { needs, onFailure: policy, once = this.#runnable.once } = this.#options;
     const { overrun } = run.scope;
-    const attempt = linkSignals(run.drain.signal);
-    const { signal } = attempt;
-    let readyAt: number | undefined;
+    const { signal, abort } = linkSignals(draining);
     const ready = () => {
-      if (signal.aborted || readyAt !== undefined) return;
-      readyAt = clock.now();
-      this.#reporter.set({ state: 'running' });
+      if (signal.aborted || this.#state.type !== 'starting') return;
+      this.#enter({ type: 'ready', since: clock.now() });
       this.#readiness.ready();
       run.markStarted();
     };
     const degraded = (error?: Error) => {
-      if (signal.aborted || readyAt === undefined) return;
-      this.#reporter.set(error === undefined ? { state: 'running' } : { state: 'degraded', error: toError(error) });
+      if (signal.aborted || !('since' in this.#state)) return;
+      this.#enter({ ...this.#state, trouble: error === undefined ? undefined : toError(error) });
     };
+
     try {
-      const unmet = await awaitPrerequisites(this.needs, signal, {
+      const unmet = await awaitPrerequisites(needs, signal, {
         component: this.name,
-        policy: this.#policy,
-        attempt: this.#attempt + 1,
+        policy,
+        attempt: this.#failures + 1,
         onSetback: (error, verdict) =>
           verdict ? this.#record(run, verdict) : this.#reporter.set({ state: 'retrying', error }),
       });
@@ -140,7 +154,7 @@ export class Supervisor<Context> implements Prerequisite {
       signal.throwIfAborted();
       const own = { signal, overrun, ready, degraded, log: log.child({ component: this.name }) };
       await this.#runnable.run({ ...run.context, ...own });
-      if (!signal.aborted && !this.#once) throw new Error('it returned before it was told to stop');
+      if (!signal.aborted && !once) throw new Error('it returned before it was told to stop');
       ready();
       return undefined;
     } catch (thrown) {
@@ -151,36 +165,37 @@ export class Supervisor<Context> implements Prerequisite {
         log.warn({ component: this.name, err: error }, `${this.name} threw after it was cut off`);
         return undefined;
       }
-      if (readyAt !== undefined && clock.now() - readyAt >= STABLE_MS) this.#attempt = 0;
-      return applyPolicy(this.#policy, { component: this.name, error, attempt: this.#attempt + 1 });
+      if ('since' in this.#state && clock.now() - this.#state.since >= STABLE_MS) this.#failures = 0;
+      return applyPolicy(policy, { component: this.name, error, attempt: this.#failures + 1 });
     } finally {
-      attempt.abort(abortError(`${this.name} has ended`));
+      abort(abortError(`${this.name} has ended`));
     }
+  }
+
+  #enter(state: Extract<State, { since: number }>): void {
+    const { type, trouble } = (this.#state = state);
+    const working: ComponentState = trouble ? { state: 'degraded', error: trouble } : { state: 'running' };
+    this.#reporter.set(type === 'paused' ? { state: 'standby' } : working);
   }
 
   #record(run: Run<Context>, verdict: Verdict): void {
     const { error } = verdict;
-    this.#failed = verdict.action !== 'retry';
-    this.#reporter.set({ state: this.#failed ? 'failed' : 'retrying', error });
-    if (this.#failed)
-      this.#readiness.giveUp(new Error(`${this.name} has failed: ${describeError(error)}`, { cause: error }));
-    else {
+    if (verdict.action === 'retry') {
+      this.#state = { type: 'starting' };
+      this.#reporter.set({ state: 'retrying', error });
       this.#readiness.reset();
       // A runnable has no start-up deadline, so a dependent that must not fail has nothing to be patient for.
-      this.#readiness.setback({ error, attempt: this.#attempt + 1, overdue: true });
+      this.#readiness.setback({ error, attempt: this.#failures + 1, overdue: true });
+    } else {
+      this.#state = { type: 'failed' };
+      this.#reporter.set({ state: 'failed', error });
+      this.#readiness.giveUp(new Error(`${this.name} has failed: ${describeError(error)}`, { cause: error }));
     }
     run.scope.report(verdict);
     run.markStarted();
   }
 
-  #describe(): string {
-    try {
-      const { active = [] } = readDetails(() => this.#runnable.details?.() ?? {});
-      const keys = active.map(({ key }) => key);
-      return keys.length > 0 ? `${this.name} (working on ${keys.join(', ')})` : this.name;
-    } catch {
-      // This is called from timers, where a throw would end the process. The status shows the error.
-      return this.name;
-    }
+  #hasFailed(): boolean {
+    return this.#state.type === 'failed';
   }
 }

@@ -10,7 +10,11 @@ export function createRig() {
   const record = (name) => (next) => {
     if (history[name]?.at(-1) !== next.state) (history[name] ??= []).push(next.state);
   };
-  const status = { component: ({ name }) => ({ set: record(name), remove() {} }), service: record('service') };
+  const status = {
+    component: ({ name }) => ({ set: record(name), remove() {} }),
+    has: () => false,
+    service: record('service'),
+  };
   const [stopping, overrun] = [new AbortController(), new AbortController()];
   const verdicts = [];
   const scope = {

@@ -1,8 +1,9 @@
-import { CacheBehindError, type Cache } from '@keelson/cache';
+import type { Cache } from '@keelson/cache';
+import { isBehind, needOf } from '@keelson/cache/internal';
 import { isOutage, type Client } from '@keelson/client';
 import type { HooksOptions } from '@keelson/hooks';
 import type { Term } from '@keelson/leader-election';
-import { causesOf } from '@keelson/lifecycle/internal';
+import { Stage } from '@keelson/lifecycle/internal';
 
 export interface ReplicaContext {
   readonly client: Client;
@@ -32,18 +33,17 @@ export interface Checkpoints {
   afterShutdown: ReplicaContext;
 }
 
-/** An informer that is behind says as little about the hook that read it as an outage does. */
-const isTransient = (error: Error) =>
-  isOutage(error) || causesOf(error).some((cause) => cause instanceof CacheBehindError);
-
 export function checkpointsOver({ readStrictly }: Cache): HooksOptions<Checkpoints>['checkpoints'] {
+  const strict = { around: readStrictly, needOf };
+  // An informer that is behind says as little about the hook that read it as an outage does.
+  const perTerm = { perTerm: true, isTransient: (error: Error) => isOutage(error) || isBehind(error) };
   return {
-    beforeCacheSync: {},
-    afterCacheSync: { around: readStrictly },
-    beforeLeaderCacheSync: { perTerm: true, isTransient: isOutage },
-    afterLeaderCacheSync: { perTerm: true, isTransient, around: readStrictly },
-    leadershipEnded: { perTerm: true, closing: true, isTransient: isOutage },
-    beforeShutdown: { closing: true },
-    afterShutdown: { closing: true },
+    beforeCacheSync: { stage: Stage.nothing },
+    afterCacheSync: { stage: Stage.informers, ...strict },
+    beforeLeaderCacheSync: { stage: Stage.runnables, ...perTerm },
+    afterLeaderCacheSync: { stage: Stage.leaderInformers, ...perTerm, ...strict },
+    leadershipEnded: { stage: Stage.runnables, ...perTerm, closing: true },
+    beforeShutdown: { stage: Stage.runnables, closing: true },
+    afterShutdown: { stage: Stage.nothing, closing: true },
   };
 }

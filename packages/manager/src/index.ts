@@ -1,6 +1,6 @@
 export { createManager } from './create-manager.js';
-export type { ControllerHandle, Manager } from './manager.js';
-export type { LeaderElectionOptions, ManagerOptions } from './options.js';
+export type { Cluster, Manager } from './manager.js';
+export type { ManagerOptions } from './options.js';
 export type { Checkpoints } from './checkpoints.js';
 
 export { CacheBehindError, InvalidObjectError, type Index, type Informer, type InformerEvent } from '@keelson/cache';
@@ -21,6 +21,7 @@ export {
   type Draft,
   type Frozen,
   type KubeObject,
+  type Namespaces,
   type ObjectKey,
   type ObjectOf,
   type Resource,
@@ -65,6 +66,7 @@ export {
   watching,
   type ReconcileContext,
 } from '@keelson/controller';
+export type { ControllerHandle } from '@keelson/controller/internal';
 export type { Provided } from '@keelson/hooks';
 export { TermEndedError, type Term } from '@keelson/leader-election';
 export {
@@ -74,6 +76,7 @@ export {
   type FailurePolicy,
   type Logger,
   type Runnable,
+  type RunnableHandle,
 } from '@keelson/lifecycle';
 export { createLogger, type StatusSnapshot } from '@keelson/status';
 export { deny } from '@keelson/webhook';

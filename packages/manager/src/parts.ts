@@ -1,64 +1,74 @@
-import { createCache } from '@keelson/cache';
+import { createMultiClusterCache } from '@keelson/cache/internal';
 import { createClient, type Access } from '@keelson/client';
-import { runsInPod } from '@keelson/client/internal';
+import { AccessList } from '@keelson/client/internal';
 import { createEventRecorder } from '@keelson/controller';
+import { createClusters, createControllerSet } from '@keelson/controller/internal';
 import { createHooks } from '@keelson/hooks';
-import { createElector, createSoleElector } from '@keelson/leader-election';
+import type { Term } from '@keelson/leader-election';
+import { createElection } from '@keelson/leader-election/internal';
 import { createGroup } from '@keelson/lifecycle';
-import { resolveTelemetry } from '@keelson/lifecycle/internal';
-import { createLogger, createMetrics, createStatus, createStatusServer } from '@keelson/status';
-import { createWebhookServer } from '@keelson/webhook';
-import { checkpointsOver, type Checkpoints, type LeaderContext, type ReplicaContext } from './checkpoints.js';
-import type { LeaderElectionOptions, ManagerOptions } from './options.js';
+import { Stage } from '@keelson/lifecycle/internal';
+import { createObservability } from '@keelson/status/internal';
+import { createOperatorWebhooks } from '@keelson/webhook/internal';
+import { checkpointsOver, type Checkpoints, type ReplicaContext } from './checkpoints.js';
+import type { ManagerOptions } from './options.js';
 
 export type Parts = ReturnType<typeof createParts>;
 
 /** Everything that a manager is made of, wired together and not yet started. */
-export function createParts(options: ManagerOptions, access: () => readonly Access[]) {
-  const { name, kubeconfig, probes, onFailure, shutdownGraceMs = 25_000, shutdownDelayMs = 5_000 } = options;
-  const log = options.logger ?? createLogger({ name });
-  const status = createStatus({ name, telemetry: { log } });
-  const metrics = createMetrics({ status, telemetry: { log } });
-  const telemetry = resolveTelemetry({ log, metrics, status: status.reporter });
+export function createParts(options: ManagerOptions) {
+  const { name, kubeconfig, namespaces, onFailure, shutdownGraceMs = 25_000, shutdownDelayMs = 5_000 } = options;
+  const observability = createObservability(name, options);
+  const { telemetry } = observability;
   const client = createClient({ name, kubeconfig, telemetry });
-  const cache = createCache({ client, onFailure, syncTimeoutMs: options.cacheSyncTimeoutMs, telemetry });
+  const cache = createMultiClusterCache({
+    client,
+    namespaces,
+    onFailure,
+    syncTimeoutMs: options.cacheSyncTimeoutMs,
+    telemetry,
+  });
+  const hooks = createHooks<Checkpoints>({ checkpoints: checkpointsOver(cache), onFailure, telemetry });
+  const recorder = createEventRecorder({ client, name, telemetry });
+  const webhooks = createOperatorWebhooks(options.webhooks, { name, client, telemetry });
 
-  // A program that names its own cluster, as a test does, acts alike on a laptop and in a CI pod.
-  const { leaderElection = runsInPod() && kubeconfig === undefined } = options;
-  const { onLoss, name: leaseName = name, ...electionOptions } = Object(leaderElection) as LeaderElectionOptions;
-  const { namespace, fence = true } = electionOptions;
-  const byDefault = options.leaderElection === undefined;
-  const sharePort = probes?.port && probes.port === options.metrics?.port && probes.host === options.metrics.host;
+  const stopping = new AbortController();
+  const group = (stage: number) =>
+    createGroup<ReplicaContext>({ stage, onFailure, closed: stopping.signal, telemetry });
+  const [runnables, leaderWork] = [group(Stage.runnables), group(Stage.leaderWork)];
+  // Apart from the runnables, as they stop taking work as soon as the drain begins.
+  const replicaControllers = group(Stage.runnables);
+  const placement = {
+    operator: name,
+    groups: { leader: leaderWork, 'every-replica': replicaControllers },
+    cache,
+    telemetry,
+  };
+  const controllers = createControllerSet<Term>({ ...placement, recorder });
+
+  const required = new AccessList(namespaces);
+  required.add(...recorder.access());
+  const access = (): Access[] => [...cache.access(), ...controllers.access(), ...required.all];
+  const host = { name, client, access, hasKubeconfig: kubeconfig !== undefined, graceMs: shutdownGraceMs, telemetry };
+  const election = createElection(options.leaderElection, host);
+  const clusters = createClusters<Term>({ ...placement, runnables, guard: election.guard });
   return {
-    name,
-    election: leaderElection !== false,
-    electsByDefault: leaderElection && byDefault,
-    /** What it contends for once deployed. Manifests are generated outside a pod, where it may not elect. */
-    lease: options.leaderElection === false ? undefined : { name: leaseName, namespace, fence, byDefault },
-    access,
-    stopsOnLoss: onLoss === 'stop',
+    ...observability,
     shutdownGraceMs,
     shutdownDelayMs,
-    telemetry,
-    status,
-    metrics,
+    stopping,
     client,
-    /** Each keeps writes of `manager.client` back, by throwing. */
-    guards: new Set<() => void>(),
     cache,
-    hooks: createHooks<Checkpoints>({ checkpoints: checkpointsOver(cache), onFailure, telemetry }),
-    recorder: createEventRecorder({ client, name, telemetry }),
-    webhooks: createWebhookServer({ ...options.webhooks, name, client, telemetry }),
-    elector: leaderElection
-      ? createElector({ ...electionOptions, client, name: leaseName, access, telemetry })
-      : createSoleElector({ client, name, telemetry }),
-    probeServer:
-      probes && createStatusServer({ ...probes, status, metrics: sharePort ? metrics : undefined, telemetry }),
-    metricsServer:
-      options.metrics && !sharePort ? createStatusServer({ ...options.metrics, metrics, telemetry }) : undefined,
-    replicaRunnables: createGroup<ReplicaContext>({ onFailure, telemetry }),
-    /** Apart from the runnables, as they stop taking work as soon as the drain begins. */
-    replicaControllers: createGroup<ReplicaContext>({ onFailure, telemetry }),
-    leaderWork: createGroup<LeaderContext>({ onFailure, telemetry }),
+    hooks,
+    recorder,
+    webhooks,
+    election,
+    runnables,
+    replicaControllers,
+    leaderWork,
+    controllers,
+    clusters,
+    required,
+    access,
   };
 }

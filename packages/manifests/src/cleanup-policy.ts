@@ -1,6 +1,7 @@
+import { isSelection, namesOf } from '@keelson/client/internal';
 import { labelsOf, type Manifest } from './manifest.js';
 import type { Operator } from './options.js';
-import { RBAC_GROUP } from './rbac.js';
+import { RBAC_GROUP, tenantRoleOf } from './rbac.js';
 
 /**
  * Deleting a namespace deletes the operator's Role there along with the objects that have its finalizer, which it could
@@ -19,8 +20,18 @@ export function cleanupPolicy(operator: Operator, rbac: readonly Manifest[]): Ma
     .map(({ metadata }) => metadata.namespace!)
     // The operator's own namespace takes the operator with it, so no right would help there.
     .filter((namespace) => namespace !== home)
-    .filter((namespace) => finalizers.some(({ namespaces }) => namespaces?.includes(namespace) ?? true));
-  if (namespaces.length === 0) return [];
+    .filter((namespace) =>
+      finalizers.some(({ namespaces }) => namespaces !== 'own' && (namesOf(namespaces)?.includes(namespace) ?? true)),
+    );
+  const hasTenants = finalizers.some(({ namespaces }) => isSelection(namespaces));
+  if (namespaces.length === 0 && !hasTenants) return [];
+  // A tenant's binding can be in any namespace, and have any name.
+  const isOurs = `oldObject.metadata.name == ${JSON.stringify(name)}`;
+  const isTenants = `oldObject.?roleRef.name.orValue('') == ${JSON.stringify(tenantRoleOf(operator))}`;
+  const isHeld = hasTenants
+    ? `(${isOurs} && request.namespace in ${JSON.stringify(namespaces)}) || ${isTenants}`
+    : isOurs;
+  const where = hasTenants ? { operator: 'NotIn', values: [home] } : { operator: 'In', values: namespaces };
 
   const names = [...new Set(finalizers.map((finalizer) => finalizer.name))].sort();
   const apiVersion = 'admissionregistration.k8s.io/v1';
@@ -30,14 +41,14 @@ export function cleanupPolicy(operator: Operator, rbac: readonly Manifest[]): Ma
     failurePolicy: 'Ignore',
     matchConstraints: {
       namespaceSelector: {
-        matchExpressions: [{ key: 'kubernetes.io/metadata.name', operator: 'In', values: namespaces }],
+        matchExpressions: [{ key: 'kubernetes.io/metadata.name', ...where }],
       },
       resourceRules: [
         { apiGroups: [RBAC_GROUP], apiVersions: ['v1'], resources: ['roles', 'rolebindings'], operations: ['DELETE'] },
       ],
     },
     matchConditions: [
-      { name: 'grants-the-operator', expression: `oldObject.metadata.name == ${JSON.stringify(name)}` },
+      { name: 'grants-the-operator', expression: isHeld },
       // The namespace controller deletes whole collections. A deletion by name, as in an uninstall, always passes.
       { name: 'deletes-a-collection', expression: "request.?name.orValue('') == ''" },
     ],

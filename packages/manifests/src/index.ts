@@ -2,5 +2,5 @@ export { customResourceDefinition } from './crd.js';
 export { generateManifests, type Manifests } from './generate.js';
 export type { Manifest } from './manifest.js';
 export type { ManifestOptions, OperatorDeclarations } from './options.js';
-export type { PolicyRule } from './rbac.js';
+export type { PolicyRule } from './options.js';
 export { SchemaError } from '@keelson/client';

@@ -1,7 +1,15 @@
 import type { Declarations, Resource } from '@keelson/client';
 import { resourceOption } from '@keelson/client/internal';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
-import type { PolicyRule } from './rbac.js';
+
+/** A rule of a Role or ClusterRole. */
+export interface PolicyRule {
+  readonly apiGroups?: readonly string[];
+  readonly resources?: readonly string[];
+  readonly resourceNames?: readonly string[];
+  readonly nonResourceURLs?: readonly string[];
+  readonly verbs: readonly string[];
+}
 
 /** What `manager.declarations()` returns, with defaults for declarations that are written by hand. */
 export interface OperatorDeclarations extends Omit<Declarations, 'leaderElection' | 'hasLeaderWork' | 'finalizers'> {

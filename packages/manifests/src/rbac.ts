@@ -1,18 +1,15 @@
 import type { Access } from '@keelson/client';
 import { FENCE_EXTRAS } from '@keelson/leader-election';
 import { labelsOf, type Manifest } from './manifest.js';
-import type { Operator } from './options.js';
+import type { Operator, PolicyRule } from './options.js';
 
 export const RBAC_GROUP = 'rbac.authorization.k8s.io';
 
-/** A rule of a Role or ClusterRole. */
-export interface PolicyRule {
-  readonly apiGroups?: readonly string[];
-  readonly resources?: readonly string[];
-  readonly resourceNames?: readonly string[];
-  readonly nonResourceURLs?: readonly string[];
-  readonly verbs: readonly string[];
-}
+/** The ClusterRole for the namespaces that a label selects. Whoever labels one binds it there. */
+export const tenantRoleOf = ({ name }: Operator) => `${name}-tenant`;
+
+/** No namespace can have this name. */
+const SELECTED = '<selected>';
 
 /** One verb on one resource. An empty namespace or name stands for all. */
 interface Right {
@@ -35,9 +32,13 @@ export function rbacManifests(operator: Operator): Manifest[] {
 
   const roles = namespaces.flatMap((namespace): Manifest[] => {
     const apiVersion = `${RBAC_GROUP}/v1`;
+    const granted = toRules(rights.filter((right) => right.namespace === namespace));
+    if (namespace === SELECTED) {
+      const metadata = { name: tenantRoleOf(operator), labels: labelsOf(name) };
+      return [{ apiVersion, kind: 'ClusterRole', metadata, rules: granted }];
+    }
     const kind = namespace ? 'Role' : 'ClusterRole';
     const metadata = { name, namespace: namespace || undefined, labels: labelsOf(name) };
-    const granted = toRules(rights.filter((right) => right.namespace === namespace));
     return [
       { apiVersion, kind, metadata, rules: namespace ? granted : [...granted, ...urlRules] },
       {
@@ -71,7 +72,9 @@ function fenceAccess({ name, namespace, leaderElection }: Operator): Access[] {
   ];
 }
 
-function rightsOfAccess({ resource, subresource, verbs, names, namespaces }: Access, home: string): Right[] {
+function rightsOfAccess(access: Access, home: string): Right[] {
+  const { resource, subresource, verbs, names, namespaceSelector } = access;
+  const namespaces = namespaceSelector ? [SELECTED] : access.namespaces;
   const resources = [subresource ? `${resource.plural}/${subresource}` : resource.plural];
   const rule = { apiGroups: [resource.group], resources, resourceNames: names, verbs };
   if ([...(names ?? []), ...(namespaces ?? [])].includes('')) {

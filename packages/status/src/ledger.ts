@@ -9,7 +9,7 @@ import type {
 } from '@keelson/lifecycle';
 import { readDetails } from '@keelson/lifecycle/internal';
 import { causeText, describeCause } from './cause.js';
-import type { ComponentSnapshot, Standing, StateName, StatusSnapshot } from './snapshot.js';
+import type { ComponentSnapshot, Transition, StateName, StatusSnapshot } from './snapshot.js';
 
 const MAX_CHECKPOINTS = 64;
 /** This many checkpoints outside any term, from the first on, are never dropped. */
@@ -24,7 +24,7 @@ const MILESTONES: Partial<Record<StateName, Milestone>> = {
 
 interface Component {
   readonly declaration: ComponentDeclaration;
-  standing: Standing;
+  transition: Transition;
 }
 
 export interface Ledger {
@@ -39,7 +39,7 @@ export function createLedger(name: string, identity: string, onChange: () => voi
   const checkpoints: PassedCheckpoint[] = [];
   const wedged = new Set<StatusSnapshot['wedged'][number]>();
   const milestones: Partial<Record<Milestone, string>> = {};
-  const service: { standing: Standing } = { standing: { state: 'pending', since: now() } };
+  const service: { transition: Transition } = { transition: { state: 'pending', since: now() } };
   let leadership: Leadership = { identity, leader: false };
 
   function component(declaration: ComponentDeclaration): ComponentReporter {
@@ -47,7 +47,7 @@ export function createLedger(name: string, identity: string, onChange: () => voi
     if (taken) {
       throw new Error(`a component named "${taken.name}" (${taken.kind}) already exists: give each its own name`);
     }
-    const entry: Component = { declaration, standing: { state: 'pending', since: now() } };
+    const entry: Component = { declaration, transition: { state: 'pending', since: now() } };
     const isListed = () => components.get(declaration.name) === entry;
     components.set(declaration.name, entry);
     onChange();
@@ -63,10 +63,11 @@ export function createLedger(name: string, identity: string, onChange: () => voi
 
   const reporter: StatusReporter = {
     component,
+    has: (name) => components.has(name),
     service(next) {
       if (!advance(service, next)) return;
       const milestone = MILESTONES[next.state];
-      if (milestone) milestones[milestone] ??= service.standing.since;
+      if (milestone) milestones[milestone] ??= service.transition.since;
       onChange();
     },
     checkpoint(passed) {
@@ -104,13 +105,13 @@ export function createLedger(name: string, identity: string, onChange: () => voi
     read: ({ details }) => ({
       name,
       ...leadership,
-      ...service.standing,
+      ...service.transition,
       ...milestones,
-      components: [...components.values()].map(({ declaration, standing }) => ({
+      components: [...components.values()].map(({ declaration, transition }) => ({
         name: declaration.name,
         kind: declaration.kind,
         critical: declaration.critical ?? false,
-        ...standing,
+        ...transition,
         ...(details && detailsOf(declaration)),
       })),
       checkpoints: [...checkpoints],
@@ -120,11 +121,11 @@ export function createLedger(name: string, identity: string, onChange: () => voi
 }
 
 /** Says whether anything changed. */
-function advance(entry: { standing: Standing }, next: ComponentState): boolean {
-  const previous = entry.standing;
+function advance(entry: { transition: Transition }, next: ComponentState): boolean {
+  const previous = entry.transition;
   const since = next.state === previous.state ? previous.since : now();
-  entry.standing = { state: next.state, since, ...('error' in next && describeCause(next.error)) };
-  return !isDeepStrictEqual(entry.standing, previous);
+  entry.transition = { state: next.state, since, ...('error' in next && describeCause(next.error)) };
+  return !isDeepStrictEqual(entry.transition, previous);
 }
 
 function detailsOf(declaration: ComponentDeclaration): Pick<ComponentSnapshot, 'details' | 'detailsError'> {

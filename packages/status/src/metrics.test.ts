@@ -6,12 +6,11 @@ import { createMetrics, createStatus } from './index.js';
 const lines = async (metrics, prefix) => (await metrics.render()).split('\n').filter((line) => line.startsWith(prefix));
 const jobs = (labels) => ({ name: 'jobs_total', help: 'Jobs.', labels });
 
-it('shows a series at 0, and gives the same one when asked twice', async () => {
+it('shows a series at 0, and shares it among those who ask for it', async () => {
   const metrics = createMetrics();
   const counter = metrics.counter(jobs({ a: '1', b: '2' }));
   expect(await lines(metrics, 'jobs')).toEqual(['jobs_total{a="1",b="2"} 0']);
-  expect(metrics.counter(jobs({ b: '2', a: '1' }))).toBe(counter);
-  counter.inc();
+  metrics.counter(jobs({ b: '2', a: '1' })).inc();
   counter.inc(2);
   metrics.counter(jobs({ a: 'x"\n\\', b: '' }));
   expect(await lines(metrics, 'jobs')).toEqual(['jobs_total{a="1",b="2"} 3', 'jobs_total{a="x\\"\\n\\\\",b=""} 0']);
@@ -26,20 +25,45 @@ it("writes a histogram as prom-client's own does", async () => {
   expect(await metrics.render()).toContain(await registry.metrics());
 });
 
-it('reads a gauge at each scrape, from its latest owner', async () => {
+it('reads a gauge at each scrape, and adds up the readings of its owners', async () => {
   const metrics = createMetrics();
   const series = { name: 'depth', help: 'Depth.' };
   let depth = 2;
   const first = metrics.gauge(series, () => 1);
   const second = metrics.gauge(series, () => depth++);
-  expect(await lines(metrics, 'depth')).toEqual(['depth 2']);
-  first();
   expect(await lines(metrics, 'depth')).toEqual(['depth 3']);
+  depth = 7;
+  first();
+  expect(await lines(metrics, 'depth')).toEqual(['depth 7']);
   second();
   expect(await metrics.render()).not.toContain('depth');
   metrics.gauge(series, () => 9);
   second();
   expect(await lines(metrics, 'depth')).toEqual(['depth 9']);
+});
+
+it('takes the highest reading of a gauge that cannot be added up', async () => {
+  const metrics = createMetrics();
+  for (const age of [2, 5, 3]) metrics.gauge({ name: 'age', help: 'Age.', combine: 'max' }, () => age);
+  expect(await lines(metrics, 'age')).toEqual(['age 5']);
+});
+
+it('removes a series with its last owner, whatever is counted afterwards', async () => {
+  const metrics = createMetrics();
+  const wait = (queue) => metrics.histogram({ name: 'wait', help: 'Waits.', labels: { queue }, buckets: [1] });
+  const [first, second, other] = ['1', '1', '2'].map((a) => metrics.counter(jobs({ a })));
+  const [removed, kept] = [wait('removed'), wait('kept')];
+  first.inc();
+  first.remove();
+  first.remove();
+  expect(await lines(metrics, 'jobs')).toEqual(['jobs_total{a="1"} 1', 'jobs_total{a="2"} 0']);
+  for (const series of [second, removed]) series.remove();
+  second.inc();
+  removed.observe(1);
+  expect(await lines(metrics, 'jobs')).toEqual(['jobs_total{a="2"} 0']);
+  expect(await lines(metrics, 'wait_count')).toEqual(['wait_count{queue="kept"} 0']);
+  for (const series of [other, kept]) series.remove();
+  expect(await metrics.render()).not.toMatch(/jobs|wait/);
 });
 
 it('leaves out a broken gauge, and logs it once', async () => {
@@ -90,6 +114,6 @@ it('refuses what would spoil a scrape', () => {
   expect(() => metrics.counter(jobs({ 'a b': '1' }))).toThrow('label "a b"');
   expect(() => metrics.histogram({ ...wait, labels: { le: '1' } })).toThrow('label "le"');
   expect(() => metrics.histogram({ ...wait, buckets: [2, 1] })).toThrow('rising order');
-  expect(() => metrics.histogram(wait).observe(NaN)).toThrow('wait: can only observe a finite number');
-  expect(() => counter.inc(-1)).toThrow('jobs_total: a counter grows');
+  expect(() => metrics.histogram(wait).observe(NaN)).toThrow('not a valid number');
+  expect(() => counter.inc(-1)).toThrow('not possible to decrease a counter');
 });

@@ -1,22 +1,14 @@
-import type { Metrics, Telemetry } from '@keelson/lifecycle';
-import { checkOptions, option } from '@keelson/lifecycle/internal';
-import type { Metric } from 'prom-client';
+import type { Metrics, Series, Telemetry } from '@keelson/lifecycle';
+import { checkOptions, option, refusePromise } from '@keelson/lifecycle/internal';
+import { Counter, Gauge, Histogram, Registry, type Metric } from 'prom-client';
 import { complainTo } from './complain.js';
-import { placeSeries, type Declaration, type Family } from './families.js';
-import {
-  CounterInstrument,
-  GaugeInstrument,
-  HistogramInstrument,
-  type Instrument,
-  type Labels,
-  type Sample,
-} from './instruments.js';
 import { statusRule, withMethod } from './option-rules.js';
-import { processFamilies, statusFamilies } from './standard-metrics.js';
-import type { Status } from './status.js';
+import { checkSeries } from './series.js';
+import { processMetrics, statusMetrics } from './standard-metrics.js';
+import { serveMetrics, type Status } from './status.js';
 
 export interface MetricsOptions {
-  /** Adds `keelson_component_state` and `keelson_checkpoint_duration_seconds`. */
+  /** Adds `keelson_component_state` and `keelson_checkpoint_duration_seconds`. Its `handler` then serves `/metrics`. */
   readonly status?: Status;
   /** `log` hears of gauges that throw; without it they are process warnings. */
   readonly telemetry?: Partial<Telemetry>;
@@ -35,72 +27,123 @@ export interface MetricsRegistry extends Metrics {
   render(): Promise<string>;
 }
 
+type Labels = Record<string, string>;
+
+/** One who asked for a series. That of a gauge reads it. */
+interface Owner {
+  readonly read?: () => number;
+  broken?: boolean;
+}
+
+/** Every series of one name, each with its owners. */
+interface Family<M extends Metric = Metric> {
+  readonly metric: M;
+  /** What all its series must agree on, in words. */
+  readonly shape: string;
+  readonly series: Map<string, { readonly labels: Labels; readonly owners: Set<Owner> }>;
+}
+
 export function createMetrics(options: MetricsOptions = {}): MetricsRegistry {
   checkOptions('createMetrics', options, { status: statusRule, telemetry: option.object });
   const complain = complainTo(options.telemetry);
-  const ofProcess = processFamilies();
-  const builtIn = [...ofProcess, ...(options.status ? statusFamilies(options.status) : [])];
-  const families = new Map(builtIn.map((family) => [family.name, family]));
+  const ofProcess = processMetrics();
+  const ofStatus = options.status ? statusMetrics(options.status) : new Map<string, Metric>();
+  const families = new Map<string, Family>();
   const included = new Set<ForeignRegistry>();
-  const broken = new WeakSet<Instrument>();
 
-  function bind<T extends Instrument>(type: Family['type'], series: Declaration, create: (labels: Labels) => T) {
-    const { family, key, labels } = placeSeries(families, type, series);
-    const instrument = (family.series.get(key) as T | undefined) ?? create(labels);
-    family.series.set(key, instrument);
-    return { instrument, remove: () => family.series.delete(key) };
+  /** Finds or makes the metric, and keeps the series until its last owner lets go. */
+  function bind<M extends Metric>(shape: string, { name, labels: given }: Series, owner: Owner, create: () => M) {
+    const taken = ofProcess.has(name) || ofStatus.has(name) ? 'built in' : (families.get(name)?.shape ?? shape);
+    if (taken !== shape) throw new Error(`metric "${name}" is already ${taken}, so it cannot be ${shape}`);
+    const family = (families.get(name) as Family<M> | undefined) ?? { metric: create(), shape, series: new Map() };
+    const labels = { ...given };
+    const key = JSON.stringify(Object.entries(labels).sort());
+    const owners = family.series.get(key)?.owners ?? new Set<Owner>();
+    families.set(name, family);
+    family.series.set(key, { labels, owners: owners.add(owner) });
+    const remove = () => {
+      if (!owners.delete(owner) || owners.size > 0) return;
+      family.series.delete(key);
+      family.metric.remove(labels);
+      if (family.series.size === 0) families.delete(name);
+    };
+    return { metric: family.metric, labels, isFirst: owners.size === 1, isBound: () => owners.has(owner), remove };
   }
 
-  /** One broken gauge costs the scrape only its own line, and the log one line until it mends. */
-  function samplesOf(name: string, instrument: Instrument): Sample[] {
+  /** One broken gauge costs the scrape only its own reading, and the log one line until it mends. */
+  function readingOf(name: string, owner: Owner): number[] {
     try {
-      const samples = instrument.samples();
-      broken.delete(instrument);
-      return samples;
+      const value = refusePromise('a gauge', owner.read?.());
+      if (typeof value !== 'number') throw new TypeError(`a gauge must return a number, got ${typeof value}`);
+      owner.broken = false;
+      return [value];
     } catch (thrown) {
-      if (!broken.has(instrument)) complain(`cannot read the metric ${name}`, thrown);
-      broken.add(instrument);
+      if (!owner.broken) complain(`cannot read the metric ${name}`, thrown);
+      owner.broken = true;
       return [];
     }
   }
 
-  async function render(): Promise<string> {
-    // The package's main entry also loads its cluster, push gateway and OpenTelemetry parts: megabytes, for good.
-    const { default: Registry } = await import('prom-client/lib/registry.js');
-    const registry = new Registry();
-    const register = (metric: object) => registry.registerMetric(metric as Metric);
-    for (const foreign of included) foreign.getMetricsAsArray().forEach(register);
-    for (const family of families.values()) {
-      const { name, help, type } = family;
-      if (ofProcess.includes(family) && registry.getSingleMetric(name)) continue;
-      const values = [...family.series.values()].flatMap((instrument) => samplesOf(name, instrument));
-      if (values.length > 0) register({ name, get: () => ({ name, help, type, values }) });
+  function collect(gauge: Gauge, name: string, combine: 'sum' | 'max' = 'sum'): void {
+    for (const { labels, owners } of families.get(name)?.series.values() ?? []) {
+      const readings = [...owners].flatMap((owner) => readingOf(name, owner));
+      if (readings.length === 0) gauge.remove(labels);
+      else gauge.set(labels, combine === 'max' ? Math.max(...readings) : readings.reduce((sum, next) => sum + next));
     }
+  }
+
+  async function render(): Promise<string> {
+    const registry = new Registry();
+    for (const foreign of included)
+      for (const metric of foreign.getMetricsAsArray()) registry.registerMetric(metric as never);
+    for (const [name, metric] of ofProcess) if (!registry.getSingleMetric(name)) registry.registerMetric(metric);
+    for (const metric of ofStatus.values()) registry.registerMetric(metric);
+    for (const { metric } of families.values()) registry.registerMetric(metric);
     return registry.metrics();
   }
 
+  if (options.status) serveMetrics(options.status, { render });
   return {
-    counter: (series) => bind('counter', series, (labels) => new CounterInstrument(series.name, labels)).instrument,
-    histogram: (series) =>
-      bind('histogram', series, (labels) => new HistogramInstrument(series.name, labels, series.buckets)).instrument,
+    counter(series) {
+      const shape = checkSeries('counter', series);
+      const { metric, labels, isBound, remove } = bind(shape, series, {}, () => new Counter(configOf(series)));
+      const bound = metric.labels(labels);
+      bound.inc(0);
+      return { inc: (amount = 1) => void (isBound() && bound.inc(amount)), remove };
+    },
+    histogram(series) {
+      const shape = checkSeries('histogram', series);
+      const create = () => new Histogram({ ...configOf(series), buckets: [...series.buckets] });
+      const { metric, labels, isFirst, isBound, remove } = bind(shape, series, {}, create);
+      const bound = metric.labels(labels);
+      if (isFirst) metric.zero(labels);
+      return { observe: (value) => void (isBound() && bound.observe(value)), remove };
+    },
     gauge(series, read) {
-      checkOptions(`gauge "${series?.name}"`, { read }, { read: option.required(option.function) });
-      const { instrument, remove } = bind('gauge', series, (labels) => new GaugeInstrument(labels));
-      const reader = { read };
-      instrument.readers.add(reader);
-      return () => {
-        if (instrument.readers.delete(reader) && instrument.readers.size === 0) remove();
-      };
+      const shape = checkSeries('gauge', series);
+      checkOptions(`gauge "${series.name}"`, { read }, { read: option.required(option.function) });
+      return bind(shape, series, { read }, () => {
+        const gauge: Gauge = new Gauge({
+          ...configOf(series),
+          collect: () => collect(gauge, series.name, series.combine),
+        });
+        return gauge;
+      }).remove;
     },
     include(registry) {
-      checkOptions(
-        'include',
-        { registry },
-        { registry: option.required(withMethod('a prom-client Registry', 'getMetricsAsArray')) },
-      );
+      const rule = option.required(withMethod('a prom-client Registry', 'getMetricsAsArray'));
+      checkOptions('include', { registry }, { registry: rule });
       included.add(registry);
       return () => void included.delete(registry);
     },
     render,
   };
 }
+
+/** With no `registers`, prom-client would add the metric to its process-wide registry. */
+const configOf = ({ name, help, labels = {} }: Series) => ({
+  name,
+  help,
+  labelNames: Object.keys(labels),
+  registers: [],
+});

@@ -1,5 +1,5 @@
 import type { Explain } from './cause.js';
-import type { ComponentSnapshot, Standing, StatusSnapshot } from './snapshot.js';
+import type { ComponentSnapshot, Transition, StatusSnapshot } from './snapshot.js';
 
 export type Probe = 'readyz' | 'healthz';
 
@@ -24,10 +24,10 @@ type Facts = Omit<StatusSnapshot, 'checks'>;
 
 /** The checks that follow from the reported states. Asked by name, any component answers, critical or not. */
 export function builtInChecks(probe: Probe, facts: Facts, byName: boolean, explain: Explain): CheckResult[] {
-  const judge = (name: string, standing: Standing, failed: boolean): CheckResult => {
+  const judge = (name: string, transition: Transition, failed: boolean): CheckResult => {
     if (!failed) return { name, ok: true };
     // The line already says "failed".
-    const parts = [standing.state === 'failed' ? '' : standing.state, explain(standing)];
+    const parts = [transition.state === 'failed' ? '' : transition.state, explain(transition)];
     return { name, ok: false, message: parts.filter(Boolean).join(': ') };
   };
   const components = facts.components.filter(({ critical }) => critical || byName);
@@ -47,11 +47,11 @@ export function builtInChecks(probe: Probe, facts: Facts, byName: boolean, expla
   ];
 }
 
-export function isFailing({ state }: Standing): boolean {
+export function isFailing({ state }: Transition): boolean {
   return state === 'retrying' || state === 'failed';
 }
 
-function isDown({ state }: Standing, service: Standing): boolean {
+function isDown({ state }: Transition, service: Transition): boolean {
   // What has stopped in a running service has finished its work.
   if (state === 'stopped') return service.state !== 'running';
   return state !== 'running' && state !== 'standby' && state !== 'degraded';

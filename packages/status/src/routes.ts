@@ -1,15 +1,19 @@
 import type { IncomingMessage } from 'node:http';
 import { unescape } from 'node:querystring';
 import { prefersHtml } from './accept.js';
-import type { MetricsRegistry } from './metrics.js';
-import type { Probe } from './probes.js';
-import type { Status } from './status.js';
+import type { CheckResult, Probe, ProbeOptions } from './probes.js';
+import type { StatusSnapshot } from './snapshot.js';
 import { summarize } from './summary.js';
 import { oneLine } from './text.js';
 
+interface Status {
+  snapshot(): StatusSnapshot;
+  probe(probe: Probe, options?: ProbeOptions): Promise<CheckResult[]>;
+}
+
 export interface Sources {
   readonly status?: Status;
-  readonly metrics?: MetricsRegistry;
+  metrics?: { render(): Promise<string> };
 }
 
 export interface Reply {
@@ -24,6 +28,12 @@ export interface Caller {
   readonly details: boolean;
   /** Aborts when it has hung up. */
   readonly signal: AbortSignal;
+}
+
+export function isServed({ status, metrics }: Sources, { url = '' }: IncomingMessage): boolean {
+  return Boolean(
+    (status && /^\/((readyz|healthz)(\/|\?|$)|statusz(\?|$))/.test(url)) || (metrics && /^\/metrics(\?|$)/.test(url)),
+  );
 }
 
 export async function route({ status, metrics }: Sources, request: IncomingMessage, caller: Caller): Promise<Reply> {

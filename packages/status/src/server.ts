@@ -1,16 +1,13 @@
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import { createServer, type Server } from 'node:http';
 import { isIPv6, type AddressInfo } from 'node:net';
 import type { Telemetry } from '@keelson/lifecycle';
 import { abortError, checkOptions, option, toError } from '@keelson/lifecycle/internal';
-import { isFromLoopback } from './caller.js';
-import { causeText, describeCause, reasonText } from './cause.js';
 import { complainTo } from './complain.js';
+import { createHandler, type Audience } from './handler.js';
 import type { MetricsRegistry } from './metrics.js';
 import { statusRule, withMethod } from './option-rules.js';
-import { route, type Reply } from './routes.js';
 import type { Status } from './status.js';
-import { oneLine } from './text.js';
 
 export interface StatusServerOptions {
   /** 0 picks a free port. */
@@ -25,7 +22,7 @@ export interface StatusServerOptions {
    * Who sees object names and error text. Other callers get each component's state and reason.
    * @defaultValue 'loopback'
    */
-  readonly details?: 'loopback' | 'everyone';
+  readonly details?: Audience;
   /** `log` hears of requests that could not be answered; without it they are process warnings. */
   readonly telemetry?: Partial<Telemetry>;
 }
@@ -56,22 +53,8 @@ export function createStatusServer(options: StatusServerOptions): StatusServer {
   let listening: Promise<Server> | undefined;
   let stopped: Promise<void> | undefined;
 
-  async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const details = options.details === 'everyone' || isFromLoopback(request);
-    const gone = new AbortController();
-    response.on('close', () => response.writableEnded || gone.abort());
-    try {
-      send(response, await route({ status, metrics }, request, { details, signal: gone.signal }));
-    } catch (thrown) {
-      if (gone.signal.aborted) return;
-      complain(`cannot answer ${request.url}`, thrown);
-      const explain = details ? causeText : reasonText;
-      send(response, { code: 500, body: `${oneLine(explain(describeCause(thrown)))}\n` });
-    }
-  }
-
   async function listen(): Promise<Server> {
-    const server = createServer((request, response) => void answer(request, response));
+    const server = createServer(createHandler({ status, metrics }, options.details, complain));
     try {
       await once(server.listen({ port, host }), 'listening');
     } catch (thrown) {
@@ -106,15 +89,4 @@ export function createStatusServer(options: StatusServerOptions): StatusServer {
     stop,
     [Symbol.asyncDispose]: stop,
   };
-}
-
-function send(response: ServerResponse, { code, body, headers }: Reply): void {
-  response.writeHead(code, {
-    'content-type': 'text/plain; charset=utf-8',
-    'content-length': Buffer.byteLength(body),
-    'cache-control': 'no-store',
-    'x-content-type-options': 'nosniff',
-    ...headers,
-  });
-  response.end(body);
 }

@@ -12,13 +12,13 @@ export interface Cause {
 }
 
 /** A state, with its cause when that is `degraded`, `retrying` or `failed`. */
-export interface Standing extends Partial<Cause> {
+export interface Transition extends Partial<Cause> {
   readonly state: StateName;
   /** When `state` last changed. */
   readonly since: string;
 }
 
-export interface ComponentSnapshot extends Standing {
+export interface ComponentSnapshot extends Transition {
   readonly name: string;
   readonly kind: string;
   readonly critical: boolean;
@@ -28,7 +28,7 @@ export interface ComponentSnapshot extends Standing {
 }
 
 /** The JSON of `/statusz`. Times are ISO timestamps. */
-export interface StatusSnapshot extends Standing {
+export interface StatusSnapshot extends Transition {
   readonly name: string;
   readonly identity: string;
   /** When start began. */

@@ -1,5 +1,4 @@
-import type { Family } from './families.js';
-import type { Sample } from './instruments.js';
+import { Counter, Gauge, type Metric } from 'prom-client';
 import type { StateName } from './snapshot.js';
 import { standardError } from './standard-error.js';
 import type { Status } from './status.js';
@@ -16,58 +15,72 @@ const STATES = Object.keys({
   stopped: 0,
 } satisfies Record<StateName, 0>);
 
-function family(type: Family['type'], name: string, help: string, samples: () => Sample[]): Family {
-  return { name, help, type, shape: 'built in', series: new Map([['', { samples }]]) };
+type Reading = [labels: Record<string, string>, value: number];
+
+/** A metric whose series are all read anew at each scrape. */
+function collected(
+  type: typeof Counter | typeof Gauge,
+  name: string,
+  help: string,
+  labelNames: string[],
+  read: () => Reading[],
+) {
+  const metric: Counter | Gauge = new type({
+    name,
+    help,
+    labelNames,
+    registers: [],
+    collect() {
+      metric.reset();
+      for (const [labels, value] of read()) metric.inc(labels, value);
+    },
+  });
+  return [name, metric] as const;
 }
 
 /** Not prom-client's default metrics, which leave an event-loop monitor and a GC observer running. */
-export function processFamilies(): Family[] {
-  const single = (read: () => number) => () => [{ labels: {}, value: read() }];
+export function processMetrics(): Map<string, Metric> {
+  const single = (type: typeof Counter | typeof Gauge, name: string, help: string, read: () => number) =>
+    collected(type, name, help, [], () => [[{}, read()]]);
   const cpuSeconds = () => {
     const { user, system } = process.cpuUsage();
     return (user + system) / 1e6;
   };
-  return [
-    family(
-      'counter',
-      'process_cpu_seconds_total',
-      'Total user and system CPU time spent in seconds.',
-      single(cpuSeconds),
-    ),
-    family(
-      'gauge',
-      'process_resident_memory_bytes',
-      'Resident memory size in bytes.',
-      single(() => process.memoryUsage.rss()),
-    ),
-    family(
-      'gauge',
+  const startSeconds = () => performance.timeOrigin / 1e3;
+  const dropped = () => standardError.dropped;
+  return new Map([
+    single(Counter, 'process_cpu_seconds_total', 'Total user and system CPU time spent in seconds.', cpuSeconds),
+    single(Gauge, 'process_resident_memory_bytes', 'Resident memory size in bytes.', () => process.memoryUsage.rss()),
+    single(
+      Gauge,
       'process_start_time_seconds',
       'Start time of the process since the Unix epoch in seconds.',
-      single(() => performance.timeOrigin / 1e3),
+      startSeconds,
     ),
-    family(
-      'counter',
+    single(
+      Counter,
       'keelson_log_lines_dropped_total',
       'Log lines that could not be written to standard error.',
-      single(() => standardError.dropped),
+      dropped,
     ),
-  ];
+  ]);
 }
 
-export function statusFamilies(status: Status): Family[] {
+export function statusMetrics(status: Status): Map<string, Metric> {
   const states = () =>
     status
       .snapshot()
-      .components.flatMap(({ name, kind, state: current }) =>
-        STATES.map((state) => ({ labels: { component: name, kind, state }, value: Number(state === current) })),
+      .components.flatMap(({ name: component, kind, state: current }) =>
+        STATES.map((state): Reading => [{ component, kind, state }, Number(state === current)]),
       );
   const durations = () => {
     const latest = new Map(status.snapshot().checkpoints.map(({ name, durationMs }) => [name, durationMs]));
-    return [...latest].map(([checkpoint, durationMs]) => ({ labels: { checkpoint }, value: durationMs / 1e3 }));
+    return [...latest].map(([checkpoint, durationMs]): Reading => [{ checkpoint }, durationMs / 1e3]);
   };
-  return [
-    family('gauge', 'keelson_component_state', '1 for the state that a component is in, and 0 for the others.', states),
-    family('gauge', 'keelson_checkpoint_duration_seconds', 'How long a checkpoint took when last passed.', durations),
-  ];
+  const stateHelp = '1 for the state that a component is in, and 0 for the others.';
+  const durationHelp = 'How long a checkpoint took when last passed.';
+  return new Map([
+    collected(Gauge, 'keelson_component_state', stateHelp, ['component', 'kind', 'state'], states),
+    collected(Gauge, 'keelson_checkpoint_duration_seconds', durationHelp, ['checkpoint'], durations),
+  ]);
 }

@@ -4,8 +4,10 @@ import { checkOptions, option, resolveTelemetry } from '@keelson/lifecycle/inter
 import { causeText, reasonText } from './cause.js';
 import { createChecks, probeRule, type Check, type CheckOptions } from './checks.js';
 import { complainTo } from './complain.js';
+import { createHandler, type Audience, type StatusHandler } from './handler.js';
 import { createLedger } from './ledger.js';
 import { builtInChecks, type CheckResult, type Probe, type ProbeOptions } from './probes.js';
+import type { Sources } from './routes.js';
 import type { StatusSnapshot } from './snapshot.js';
 import { createSubscribers } from './subscribers.js';
 
@@ -13,6 +15,8 @@ export interface StatusOptions {
   readonly name: string;
   /** Names this replica, until a leadership report does. @defaultValue the host's name */
   readonly identity?: string;
+  /** Who sees object names and error text through `handler`. @defaultValue 'loopback' */
+  readonly details?: Audience;
   /** `log` hears of listeners that throw; without it they are process warnings. `clock` times the checks. */
   readonly telemetry?: Partial<Telemetry>;
 }
@@ -20,6 +24,8 @@ export interface StatusOptions {
 export interface Status {
   /** What other packages write to: give it to them as `telemetry.status`. */
   readonly reporter: StatusReporter;
+  /** Serves the probes, `/statusz`, and the `/metrics` of `createMetrics({ status })`, on a server of your own. */
+  readonly handler: StatusHandler;
   snapshot(): StatusSnapshot;
   /** Calls back on each change, in order, but not for one in a component's `details`. Returns the undo. */
   subscribe(listener: (snapshot: StatusSnapshot) => unknown): () => void;
@@ -31,11 +37,14 @@ export interface Status {
   probe(probe: Probe, options?: ProbeOptions): Promise<CheckResult[]>;
 }
 
+const SOURCES = Symbol('what the handler serves');
+
 /** One place for the state of a process and of its parts. */
 export function createStatus(options: StatusOptions): Status {
   checkOptions('createStatus', options, {
     name: option.required(option.text),
     identity: option.text,
+    details: option.oneOf('loopback', 'everyone'),
     telemetry: option.object,
   });
   const subscribers = createSubscribers(snapshot, complainTo(options.telemetry));
@@ -68,14 +77,23 @@ export function createStatus(options: StatusOptions): Status {
     return [...builtIn.filter(({ name }) => isChosen(name)), ...custom].sort(byName);
   }
 
-  return {
+  const sources: Sources = { status: { snapshot, probe } };
+  const status = {
+    [SOURCES]: sources,
     reporter: ledger.reporter,
+    handler: createHandler(sources, options.details, complainTo(options.telemetry)),
     snapshot,
     subscribe: subscribers.add,
     addCheck: checks.add,
     readyWhileStarting: () => void (needsTraffic = true),
     probe,
   };
+  return status;
+}
+
+/** Adds `/metrics` to what the status's handler serves. */
+export function serveMetrics(status: Status & { readonly [SOURCES]?: Sources }, metrics: Sources['metrics']): void {
+  if (status[SOURCES]) status[SOURCES].metrics = metrics;
 }
 
 /** Not `localeCompare`: the order must not depend on the locale. */

@@ -1,7 +1,7 @@
 // What anyone who can reach the port may see: states, reasons, counts, times, and the names that the author gave in code.
 // Fields are copied by name, so that a new one stays private until it is added here.
 import type { ComponentDetails } from '@keelson/lifecycle';
-import type { ComponentSnapshot, Standing, StatusSnapshot } from './snapshot.js';
+import type { ComponentSnapshot, Transition, StatusSnapshot } from './snapshot.js';
 
 /** The snapshot without object names and error text. Replicas are named after their pods, so those names go too. */
 export interface StatusSummary extends Omit<StatusSnapshot, 'identity' | 'wedged'> {
@@ -33,7 +33,7 @@ export function summarize(snapshot: StatusSnapshot): StatusSummary {
   };
 }
 
-function summarizeState({ state, since, reason }: Standing): Standing {
+function summarizeState({ state, since, reason }: Transition): Transition {
   return { state, since, reason: reason === undefined ? undefined : publicReason(reason) };
 }
 

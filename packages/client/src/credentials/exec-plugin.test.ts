@@ -74,7 +74,7 @@ it('goes on for the other callers when the one that started it aborts', async ()
   expect(plugin.runs()).toBe(1);
 });
 
-it('kills a hung plugin and its children at the timeout', async () => {
+it('kills a hung plugin at the timeout', async () => {
   vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
   const scratch = createScratch(onTestFinished);
   const plugin = scratch.hungPlugin();

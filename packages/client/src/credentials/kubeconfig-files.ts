@@ -10,6 +10,19 @@ export interface Entry {
   readonly directory: string;
 }
 
+/** A kubeconfig that is not in a file, such as one from a Secret. Whoever can write it is not trusted with this process. */
+export interface KubeconfigText {
+  readonly text: string;
+  /** Lets it name an `exec` plugin or an `auth-provider`, and so run any command here. @defaultValue false */
+  readonly allowPlugins?: boolean;
+  /** Lets it name files, and so send any of them, such as the pod's token, to a server. @defaultValue false */
+  readonly allowFiles?: boolean;
+}
+
+const PLUGIN_FIELDS = ['exec', 'auth-provider'];
+const FILE_FIELDS = ['certificate-authority', 'client-certificate', 'client-key', 'tokenFile'];
+const MAX_TEXT_LENGTH = 2 ** 20;
+
 export interface Kubeconfig {
   readonly origin: string;
   readonly currentContext?: string;
@@ -23,14 +36,37 @@ export interface Kubeconfig {
  * client-node's loader is not used, since it drops fields that decide the identity, such as `tokenFile`.
  */
 export async function readKubeconfig(paths: readonly string[]): Promise<Kubeconfig | undefined> {
-  const entries: Kubeconfig['entries'] = { cluster: new Map(), user: new Map(), context: new Map() };
-  const found: string[] = [];
-  let currentContext: string | undefined;
-
+  const files = [];
   for (const path of new Set(paths)) {
-    const file = await readFile(path);
-    if (!file) continue;
-    found.push(quotePath(path));
+    const fields = await readFile(path);
+    if (fields) files.push({ path, fields, directory: dirname(resolve(path)) });
+  }
+  return files.length > 0
+    ? merge(`kubeconfig ${files.map(({ path }) => quotePath(path)).join(' + ')}`, files)
+    : undefined;
+}
+
+/** What is not allowed is refused in every entry, and before any file is read. */
+export async function parseKubeconfig({ text, allowPlugins, allowFiles }: KubeconfigText): Promise<Kubeconfig> {
+  const origin = 'kubeconfig text';
+  if (text.length > MAX_TEXT_LENGTH)
+    throw new ConfigError(`${origin}: it is longer than 1 MiB, the most that a Secret holds`);
+  const config = merge(origin, [{ fields: await parse(text, origin), directory: process.cwd() }]);
+  for (const { fields } of [...config.entries.cluster.values(), ...config.entries.user.values()]) {
+    const isSet = (key: string) => (fields.raw(key) ?? '') !== '';
+    const plugin = !allowPlugins && PLUGIN_FIELDS.find(isSet);
+    if (plugin)
+      throw fields.error(`"${plugin}" could run code here: use a token or a certificate, or set allowPlugins`);
+    const file = !allowFiles && FILE_FIELDS.find(isSet);
+    if (file) throw fields.error(`"${file}" names a file here: put its contents in the text, or set allowFiles`);
+  }
+  return config;
+}
+
+function merge(origin: string, files: readonly Entry[]): Kubeconfig {
+  const entries: Kubeconfig['entries'] = { cluster: new Map(), user: new Map(), context: new Map() };
+  let currentContext: string | undefined;
+  for (const { fields: file, directory } of files) {
     currentContext ??= file.string('current-context');
     for (const [kind, merged] of Object.entries(entries)) {
       const names = new Set<string>();
@@ -39,11 +75,11 @@ export async function readKubeconfig(paths: readonly string[]): Promise<Kubeconf
         if (names.has(name)) throw file.error(`two ${kind}s are named ${JSON.stringify(name)}`);
         names.add(name);
         const fields = new Fields(item.raw(kind), `${file.origin}, ${kind} ${JSON.stringify(name)}`);
-        if (!merged.has(name)) merged.set(name, { fields, directory: dirname(resolve(path)) });
+        if (!merged.has(name)) merged.set(name, { fields, directory });
       }
     }
   }
-  return found.length > 0 ? { origin: `kubeconfig ${found.join(' + ')}`, currentContext, entries } : undefined;
+  return { origin, currentContext, entries };
 }
 
 async function readFile(path: string): Promise<Fields | undefined> {
@@ -54,7 +90,10 @@ async function readFile(path: string): Promise<Fields | undefined> {
     if (error instanceof UnreadableFileError && error.missing) return undefined;
     throw new ConfigError(`kubeconfig: ${(error as Error).message}`);
   }
-  const origin = `kubeconfig ${quotePath(path)}`;
+  return parse(text, `kubeconfig ${quotePath(path)}`);
+}
+
+async function parse(text: string, origin: string): Promise<Fields> {
   const file = new Fields(await parseYaml(text, origin), origin);
   const kind = file.string('kind') ?? 'Config';
   if (kind !== 'Config') throw file.error(`its kind is ${JSON.stringify(kind)}, and a kubeconfig's is "Config"`);

@@ -1,6 +1,6 @@
 import http from 'node:http';
 import type { Duplex } from 'node:stream';
-import { linkSignals } from '@keelson/lifecycle';
+import { linkSignals, onAbort } from '@keelson/lifecycle';
 import { ConnectionError } from '../errors.js';
 import { MAX_HEADER_BYTES, MAX_HEADERS, type Incoming, type Outgoing } from './exchange.js';
 import { bodyOf } from './reply-body.js';
@@ -49,7 +49,7 @@ export class Http1Connections {
       request.on('error', reject);
       request.on(
         'close',
-        signal.onAbort(() => abandon(signal.reason)),
+        onAbort(signal, () => abandon(signal.reason)),
       );
       request.on('response', (reply) => {
         resolve({

@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import http2 from 'node:http2';
 import { Duplex } from 'node:stream';
-import { LazySignal } from '@keelson/lifecycle/internal';
 import { expect, it, onTestFinished } from 'vitest';
 import { Http2Connection } from './http2.js';
 
@@ -37,7 +36,8 @@ async function connect(serve) {
   });
   const pump = setInterval(deliver, 1);
   await connection.handshake(new AbortController().signal).finally(() => clearInterval(pump));
-  const get = () => connection.send({ method: 'GET', path: '/', headers: {}, signal: new LazySignal([]), onSend() {} });
+  const get = () =>
+    connection.send({ method: 'GET', path: '/', headers: {}, signal: new AbortController().signal, onSend() {} });
   return { connection, near, get };
 }
 

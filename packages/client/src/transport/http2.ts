@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import http2 from 'node:http2';
 import type { Duplex } from 'node:stream';
+import { onAbort } from '@keelson/lifecycle';
 import { ConnectionError } from '../errors.js';
 import { MAX_HEADER_BYTES, MAX_HEADERS, NotProcessedError, type Incoming, type Outgoing } from './exchange.js';
 import { bodyOf } from './reply-body.js';
@@ -98,7 +99,7 @@ export class Http2Connection {
     if (body) stream.end(body);
 
     return new Promise((resolve, reject) => {
-      const unlisten = signal.onAbort(() => {
+      const unlisten = onAbort(signal, () => {
         // A timeout is the only sign that a connection has died silently.
         if (signal.reason instanceof ConnectionError) this.#retired = true;
         reject(signal.reason);

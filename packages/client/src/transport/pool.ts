@@ -58,7 +58,7 @@ export class Pool {
   }
 
   async #sendWhenFree(server: URL, request: Outgoing): Promise<Incoming> {
-    const { signal } = request.signal;
+    const { signal } = request;
     for (;;) {
       this.#http2 = this.#http2.filter((candidate) => !candidate.destroyed);
       const counted = this.#http2.filter((candidate) => !candidate.carriesWatch).length;

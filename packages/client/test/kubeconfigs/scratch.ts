@@ -31,7 +31,7 @@ export function createScratch(onFinished: (cleanUp: () => void) => void) {
 
   /** A plugin that waits on a child of its own. */
   function hungPlugin() {
-    const { exec } = plugin(`sleep 120 &\necho $! > "${path('pid')}"\nwait`);
+    const { exec } = plugin(`echo $$ > "${path('pid')}"\nexec sleep 120`);
     return { exec, isRunning: () => read('pid').endsWith('\n') && isRunning(Number(read('pid'))) };
   }
 

@@ -145,7 +145,7 @@ describe.concurrent('apply', () => {
     await run.settle();
     const held = proxy.holdReply({ path: '/widgets', watch: true });
     const sawOrphan = new Promise((resolve) =>
-      run.controller.needs[1].subscribe(({ object }) => void (object.metadata.ownerReferences ?? resolve())),
+      run.informers[1].subscribe(({ object }) => void (object.metadata.ownerReferences ?? resolve())),
     );
     await admin.delete(Widget, key(), { propagationPolicy: 'Orphan' });
     await admin.patch(ConfigMap, key(), { metadata: { ownerReferences: null } });

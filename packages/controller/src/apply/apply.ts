@@ -1,4 +1,4 @@
-import type { Informer } from '@keelson/cache';
+import type { ControllerView } from '@keelson/cache/internal';
 import {
   ApiError,
   ConflictError,
@@ -14,7 +14,7 @@ import { isBuiltIn } from '../built-in.js';
 import type { Events } from '../events/recorder.js';
 import { readCached, readLive } from '../reads.js';
 import { TerminalError } from '../result.js';
-import { GoneError, type Subject } from '../subject.js';
+import { GoneError, type ReconciledObject } from '../reconciled-object.js';
 import { judgeAdoption } from './adoption.js';
 import { completeChild, controllerOf, digest, withoutOwner, type Child } from './child.js';
 import { isListItem, rootOf } from './field-tree.js';
@@ -40,7 +40,7 @@ export type Apply = <T extends KubeObject>(
 ) => Promise<Frozen<T>>;
 
 export interface ApplyRequest {
-  readonly subject: Subject;
+  readonly reconciled: ReconciledObject;
   readonly client: Client;
   readonly events: Events;
   readonly resource: Resource;
@@ -50,9 +50,7 @@ export interface ApplyRequest {
 
 /** An entry of `owns`. */
 export interface OwnedKind {
-  readonly resource: Resource;
-  readonly informer: Informer;
-  readonly namespaces: readonly string[] | undefined;
+  readonly view: ControllerView;
   readonly metadataOnly: boolean;
   /** Whether a selector may keep an object out of the informer. */
   readonly selective: boolean;
@@ -84,15 +82,16 @@ export class Applier {
   }
 
   async apply(request: ApplyRequest, child: Draft<KubeObject>): Promise<Frozen<KubeObject>> {
-    const { subject, client, resource } = request;
-    if (subject.place === 'gone') throw new TerminalError(`${subject.name} is gone already, so it can own no child`);
-    subject.checkExists();
-    const desired = completeChild(subject, resource, child, this.#annotation);
+    const { reconciled, client, resource } = request;
+    if (reconciled.place === 'gone')
+      throw new TerminalError(`${reconciled.name} is gone already, so it can own no child`);
+    reconciled.checkExists();
+    const desired = completeChild(reconciled, resource, child, this.#annotation);
     const owned = this.#owned.find(
-      (kind) =>
-        kind.resource.plural === resource.plural &&
-        kind.resource.apiVersion === resource.apiVersion &&
-        (kind.namespaces?.includes(desired.metadata.namespace!) ?? true),
+      ({ view }) =>
+        view.resource.plural === resource.plural &&
+        view.resource.apiVersion === resource.apiVersion &&
+        view.watches(desired.metadata.namespace),
     );
     const applied = owned && !owned.metadataOnly && (await this.#applyByCache(request, desired, owned));
     if (applied) return applied;
@@ -110,12 +109,12 @@ export class Applier {
   }
 
   /** The everyday cases, which need no read. Resolves with nothing where it takes the live object to decide. */
-  async #applyByCache(request: ApplyRequest, desired: Child, { informer, selective }: OwnedKind) {
+  async #applyByCache(request: ApplyRequest, desired: Child, { view: { informer }, selective }: OwnedKind) {
     const cached = readCached(informer, desired.metadata);
     try {
       if (!cached) return selective ? undefined : await this.#create(request, desired);
       const entries = informer.managedFieldsOf(cached);
-      if (!isControlledBy(cached, request.subject) || this.#hasFormerFields(entries ?? [])) return undefined;
+      if (!isControlledBy(cached, request.reconciled) || this.#hasFormerFields(entries ?? [])) return undefined;
       if (this.#isNoOp(request.resource, cached, entries ?? [], desired)) return cached;
       return entries && (await this.#send(request, desired, cached));
     } catch (error) {
@@ -126,26 +125,26 @@ export class Applier {
   }
 
   async #create(request: ApplyRequest, desired: Child): Promise<KubeObject> {
-    const { deletionTimestamp, finalizers } = request.subject.checkExists().metadata;
+    const { deletionTimestamp, finalizers } = request.reconciled.checkExists().metadata;
     // A child made now would hold up a foreground deletion.
     if (
       request.step === 'reconcile' &&
       deletionTimestamp &&
       finalizers?.some((f) => COLLECTOR_FINALIZERS.includes(f))
     ) {
-      throw new GoneError(`the garbage collector is deleting ${request.subject.name}`);
+      throw new GoneError(`the garbage collector is deleting ${request.reconciled.name}`);
     }
     return this.#send(request, desired, undefined);
   }
 
   async #update(request: ApplyRequest, given: Child, existing: KubeObject): Promise<KubeObject> {
-    const { subject, resource, events, adopt } = request;
+    const { reconciled, resource, events, adopt } = request;
     const rules = { annotation: this.#annotation, formerFieldManagers: this.#formerManagers, adopt };
     // An orphaned child can show before its owner's deletion does, so the owner is read too.
-    const verdict = isControlledBy(existing, subject)
+    const verdict = isControlledBy(existing, reconciled)
       ? 'own'
-      : judgeAdoption({ resource: subject.resource, object: await subject.latest() }, resource, existing, rules);
-    const desired = verdict === 'update' ? withoutOwner(given, subject) : given;
+      : judgeAdoption({ resource: reconciled.resource, object: await reconciled.latest() }, resource, existing, rules);
+    const desired = verdict === 'update' ? withoutOwner(given, reconciled) : given;
     const entries = existing.metadata.managedFields ?? [];
     // A restore leaves the reference to the owner's former UID under another manager, and there can be only one controller.
     const namesake = verdict === 'adopt' ? controllerOf(existing) : undefined;
@@ -250,7 +249,7 @@ export class Applier {
 
 const describe = ({ kind }: Resource, { metadata }: KubeObject) => `${kind} ${formatKey(metadata)}`;
 
-const isControlledBy = (child: Frozen<KubeObject>, { object }: Subject) =>
+const isControlledBy = (child: Frozen<KubeObject>, { object }: ReconciledObject) =>
   controllerOf(child)?.uid === object.metadata.uid;
 
 /** Whether the write failed because `existing` is not what the server has. A namesake's UID is refused as immutable. */

@@ -3,7 +3,7 @@ import { resourceName } from '@keelson/client/internal';
 import type { Clock, Logger } from '@keelson/lifecycle';
 import { isBuiltIn, isZeroValue } from '../built-in.js';
 import { difference, isFields, type Fields } from '../merge.js';
-import type { Subject } from '../subject.js';
+import type { ReconciledObject } from '../reconciled-object.js';
 
 /** The status cannot be stored as it was given. */
 export class StatusError extends Error {
@@ -33,16 +33,16 @@ export class StatusEndpoint {
   }
 
   /** Writes what differs. With `strict`, a field that the server drops is an error, and otherwise a warning. */
-  async write(subject: Subject, desired: Fields, { strict }: { readonly strict: boolean }): Promise<void> {
-    const before = statusOf(subject.object);
+  async write(reconciled: ReconciledObject, desired: Fields, { strict }: { readonly strict: boolean }): Promise<void> {
+    const before = statusOf(reconciled.object);
     const isFutile = (path: string) =>
       (!strict || OPTIONAL_FIELDS.includes(path)) &&
       this.#clock.now() - (this.#droppedAt.get(path) ?? -Infinity) < DROPPED_FOR_MS;
     if (!difference(before, this.#withoutAbsent(desired, before, isFutile))) return;
 
-    const sent = await this.#send(subject, desired);
+    const sent = await this.#send(reconciled, desired);
     const dropped = new Set<string>();
-    this.#withoutAbsent(sent, statusOf(subject.object), (path) => Boolean(dropped.add(path)));
+    this.#withoutAbsent(sent, statusOf(reconciled.object), (path) => Boolean(dropped.add(path)));
     const lost = [...dropped].filter((path) => !OPTIONAL_FIELDS.includes(path));
     const news = lost.filter((path) => !this.#droppedAt.has(path));
     if (this.#droppedAt.size > MAX_DROPPED) this.#droppedAt.clear();
@@ -52,27 +52,28 @@ export class StatusEndpoint {
   }
 
   /** Resolves with the patch that was sent. */
-  async #send(subject: Subject, desired: Fields, mayRetry = true): Promise<Fields> {
+  async #send(reconciled: ReconciledObject, desired: Fields, mayRetry = true): Promise<Fields> {
     const viaSubresource = this.#hasSubresource;
-    const { generation } = subject.object.metadata;
-    const status = difference(statusOf(subject.object), viaSubresource ? desired : restamp(subject, desired)) ?? {};
-    const hasMoved = async () => mayRetry && (await this.#discover(subject)) !== viaSubresource;
+    const { generation } = reconciled.object.metadata;
+    const status =
+      difference(statusOf(reconciled.object), viaSubresource ? desired : restamp(reconciled, desired)) ?? {};
+    const hasMoved = async () => mayRetry && (await this.#discover(reconciled)) !== viaSubresource;
     try {
-      await subject.patch({ status }, viaSubresource ? 'status' : undefined);
+      await reconciled.patch({ status }, viaSubresource ? 'status' : undefined);
     } catch (error) {
       // RBAC answers before the server looks for the subresource.
       if (!(error instanceof ApiError && [403, 404].includes(error.code))) throw error;
-      if (await hasMoved()) return this.#send(subject, desired, false);
+      if (await hasMoved()) return this.#send(reconciled, desired, false);
       if (viaSubresource || !(error instanceof ForbiddenError)) throw error;
       const fix = `declare the right to patch ${resourceName(this.#resource)} with manager.requires`;
       throw new StatusError(`${this.#resource.kind} has no status subresource: ${fix}`, { cause: error });
     }
     // Once a CRD has the subresource, a write to the object itself leaves the status as it is.
-    const wasIgnored = !viaSubresource && subject.object.metadata.generation === generation;
-    return wasIgnored && (await hasMoved()) ? this.#send(subject, desired, false) : status;
+    const wasIgnored = !viaSubresource && reconciled.object.metadata.generation === generation;
+    return wasIgnored && (await hasMoved()) ? this.#send(reconciled, desired, false) : status;
   }
 
-  async #discover({ client }: Subject): Promise<boolean> {
+  async #discover({ client }: ReconciledObject): Promise<boolean> {
     const resource = this.#resource;
     const hasSubresource = await client.serves({ ...resource, plural: `${resource.plural}/status` });
     if (!hasSubresource && isBuiltIn(resource)) {
@@ -108,7 +109,7 @@ export class StatusEndpoint {
  * Without the subresource, a write to the status raises the generation. What describes the spec that this pass saw must
  * name the new one, or it would look out of date for ever.
  */
-function restamp({ object, generations }: Subject, status: Fields): Fields {
+function restamp({ object, generations }: ReconciledObject, status: Fields): Fields {
   const { first, last } = generations;
   if (first === undefined || last === undefined || last !== object.metadata.generation) return status;
   const stamp = <T extends { observedGeneration?: unknown }>(fields: T): T =>

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Condition, KubeObject, MergePatch } from '@keelson/client';
 import { merge, toPatch, type Fields } from '../merge.js';
 import { PASS_ENDED } from '../pass-scope.js';
-import type { Subject } from '../subject.js';
+import type { ReconciledObject } from '../reconciled-object.js';
 import { statusOf, type StatusEndpoint } from './endpoint.js';
 
 type StatusOf<T> = T extends { status?: infer Status } ? NonNullable<Status> : never;
@@ -28,7 +28,7 @@ const REASON = /^[A-Za-z]([\w,:]{0,1022}\w)?$/;
 const MAX_MESSAGE_LENGTH = 32_768;
 const FINAL_WRITE_TRIES = 3;
 
-export function createStatusWriter(subject: Subject, endpoint: StatusEndpoint) {
+export function createStatusWriter(reconciled: ReconciledObject, endpoint: StatusEndpoint) {
   let changes: Change[] = [];
   let writing = Promise.resolve();
   let finished = false;
@@ -41,18 +41,18 @@ export function createStatusWriter(subject: Subject, endpoint: StatusEndpoint) {
   /** One write at a time, each from the version that the last one left. */
   function write(call: 'flush' | 'finish'): Promise<void> {
     // Nothing can be stored on an object that is gone, and its clean-up must not fail for that.
-    const pending = subject.place === 'gone' ? [] : changes;
+    const pending = reconciled.place === 'gone' ? [] : changes;
     changes = [];
     const written = writing.then(async () => {
-      const before = statusOf(subject.object);
+      const before = statusOf(reconciled.object);
       const status = pending.reduce((current, change) => change(current), before);
       for (let left = call === 'flush' ? 1 : FINAL_WRITE_TRIES; pending.length > 0; left--) {
         try {
-          return await endpoint.write(subject, status, { strict: call === 'flush' });
+          return await endpoint.write(reconciled, status, { strict: call === 'flush' });
         } catch (error) {
           if (left === 1) throw error;
           // An edit to the spec or the labels takes nothing from a status that says which generation it describes.
-          await subject.rebase(error, (latest) => isDeepStrictEqual(statusOf(latest), before));
+          await reconciled.rebase(error, (latest) => isDeepStrictEqual(statusOf(latest), before));
         }
       }
     });
@@ -83,9 +83,9 @@ export function createStatusWriter(subject: Subject, endpoint: StatusEndpoint) {
         message: Buffer.from(message.slice(0, MAX_MESSAGE_LENGTH)).toString(),
       };
       record((current) => {
-        const { last } = subject.generations;
+        const { last } = reconciled.generations;
         const next = { ...condition, ...(last !== undefined && { observedGeneration: last }) };
-        return withCondition(current, statusOf(subject.object), next);
+        return withCondition(current, statusOf(reconciled.object), next);
       });
     },
     flush: () => (finished ? Promise.reject(new Error(PASS_ENDED)) : write('flush')),

@@ -1,4 +1,4 @@
-import type { ComponentSnapshot, Standing, StateName, StatusSnapshot } from '../snapshot.js';
+import type { ComponentSnapshot, Transition, StateName, StatusSnapshot } from '../snapshot.js';
 import { html, type Content, type Markup } from './html.js';
 import { duration, elapsed } from './time.js';
 
@@ -18,14 +18,14 @@ const MAX_ACTIVE_ROWS = 10;
 /** Work that has run for less is gone before anyone can read of it. */
 const LONG_RUNNING_MS = 1_000;
 
-export function causeOf({ reason, message, causes = [] }: Standing): Content {
+export function causeOf({ reason, message, causes = [] }: Transition): Content {
   if (reason === undefined) return false;
   const deeper = causes.map((cause) => html`<span class="deeper">caused by ${cause}</span>`);
   return html`<span class="cause"><b>${reason}</b> ${message} ${deeper}</span>`;
 }
 
 export function renderComponents({ components }: Pick<StatusSnapshot, 'components'>, now: number): Markup {
-  const rank = ({ state }: Standing) => WORST_FIRST.indexOf(state);
+  const rank = ({ state }: Transition) => WORST_FIRST.indexOf(state);
   const rows = components
     .toSorted((a, b) => rank(a) - rank(b) || Number(b.critical) - Number(a.critical))
     .map(
@@ -84,7 +84,8 @@ export function renderWork({ components }: Pick<StatusSnapshot, 'components'>): 
       <td><span class="pill ${tone}">${state}</span></td>
       <td class="wide">${note}</td>
     </tr>`;
-  const rows = components.flatMap(({ name, details: { active = [], failing = [] } = {} }) => [
+  const rows = components.flatMap(({ name, details: { active = [], failing = [], namespaces = [] } = {} }) => [
+    ...namespaces.map((namespace) => row(name, `${namespace.name}/*`, 'warn', 'namespace', namespace.message)),
     ...active
       .filter(({ overdue, runningMs }, index) => overdue || (runningMs >= LONG_RUNNING_MS && index < MAX_ACTIVE_ROWS))
       .map(({ key, runningMs, overdue }) =>

@@ -1,5 +1,5 @@
 import { isFailing, type CheckResult } from '../probes.js';
-import type { ComponentSnapshot, Standing, StateName, StatusSnapshot } from '../snapshot.js';
+import type { ComponentSnapshot, Transition, StateName, StatusSnapshot } from '../snapshot.js';
 import type { StatusSummary } from '../summary.js';
 import { causeOf } from './components.js';
 import { html, type Content, type Markup } from './html.js';
@@ -48,7 +48,7 @@ export function renderVerdict(findings: Findings): Markup {
 }
 
 /** What else a reader should know. The status cannot tell which of these a start is waiting for, so it blames none. */
-function background({ state }: Standing, components: readonly ComponentSnapshot[], now: number): Content {
+function background({ state }: Transition, components: readonly ComponentSnapshot[], now: number): Content {
   const items = (chosen: readonly ComponentSnapshot[]) => chosen.map((component) => standingItem(component, now));
   const inState = (wanted: StateName) => components.filter((component) => component.state === wanted);
   if (state === 'starting') return list('Not up yet', items([...components.filter(isFailing), ...inState('starting')]));
@@ -78,7 +78,7 @@ function probePill(path: string, results: readonly CheckResult[]): Markup {
   return html`<span class="pill ${tone}">${path} ${outcome}</span>`;
 }
 
-function standingItem(subject: Standing & { name: string }, now: number): Markup {
+function standingItem(subject: Transition & { name: string }, now: number): Markup {
   return item(subject.name, html`${subject.state} for ${elapsed(subject.since, now)} ${causeOf(subject)}`);
 }
 

@@ -21,14 +21,14 @@ export class GoneError extends Error {
 export type Place = 'cache' | 'unselected' | 'gone';
 
 /** The object of one pass, as of its latest write. Every write is conditional, so none can land on a namesake. */
-export class Subject {
+export class ReconciledObject {
   readonly resource: Resource;
   readonly place: Place;
   readonly client: Client;
   object: Frozen<KubeObject>;
   /** The generations that have the spec which this pass saw. There are several only if its own status writes raised it. */
   readonly generations: { readonly first: number | undefined; last: number | undefined };
-  /** The versions that this pass wrote, whose events are only echoes. */
+  /** The versions that this pass wrote, whose events call for no pass. */
   readonly written: string[] = [];
   /** Whether it has moved on to a version that the pass did not start from. */
   overtaken = false;
@@ -88,7 +88,7 @@ export class Subject {
   /** The object as the server has it now. Throws if it is gone. */
   async latest(): Promise<Frozen<KubeObject>> {
     if (this.place !== 'cache') return this.#ifSame(await readLive(this.client, this.resource, this.object.metadata));
-    await this.#informer.refresh(this.object.metadata, this.#scope.cutOff.signal);
+    await this.#informer.refresh(this.object.metadata, this.#scope.cutOff);
     return this.checkExists();
   }
 

@@ -6,7 +6,7 @@ const MAX_VERSIONS = 1_000;
  * so no other change can hide in one. Were they to trigger passes, a timestamp in the status would loop for ever, and an
  * error's back-off would never hold.
  */
-export class Echoes {
+export class OwnWrites {
   /** Versions that were written and whose events are yet to come. */
   readonly #expected = new Map<string, string[]>();
   /** For each pass in progress, the events so far: one can overtake the reply that would identify it. */

@@ -1,7 +1,7 @@
 // Checked by the compiler, and never run.
 import { expectTypeOf } from 'vitest';
 import { z } from 'zod';
-import { ConfigMap, createManager, defineResource, requeueAfter, type StartError, type Term } from './index.js';
+import { ConfigMap, createManager, defineResource, requeueAfter, type StartError, type Term } from '../src/index.js';
 
 const Ticket = defineResource({
   group: 'example.com',

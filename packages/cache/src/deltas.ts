@@ -1,20 +1,23 @@
 import type { KubeObject, WatchEvent } from '@keelson/client';
 import { createPacer, formatKey, hasReached, parseKey } from '@keelson/client/internal';
-import type { InformerEvent } from './informer.js';
-import type { Intake } from './intake.js';
+import { Objects } from './objects.js';
+import type { Transformer } from './transformer.js';
 import { lastShown, Omitted } from './omitted.js';
 import type { Problems } from './problems.js';
 import { Store } from './store.js';
+import type { Emit, Subscribers } from './subscribers.js';
+import type { IndexValues } from './table.js';
 import { Tally, type Watermark } from './watermark.js';
 
-export type Emit = (key: string, event: InformerEvent<KubeObject>) => void;
-
-export interface MirrorHost {
-  readonly intake: Intake;
+export interface DeltaHost {
+  readonly transformer: Transformer;
   readonly problems: Problems;
-  readonly emit: Emit;
-  /** Runs `dispatch` for the handlers of this moment. Later ones start from the store as it is by then. */
-  batch(dispatch: (emit: Emit) => Promise<void>): Promise<void>;
+  readonly subscribers: Subscribers;
+  readonly indexes: Iterable<IndexValues>;
+  /** What the handlers know of these objects from an earlier run. */
+  readonly lastSeen: Objects | undefined;
+  /** Set with each object that a list brings. */
+  readonly progress: { made: boolean };
 }
 
 export interface Listing {
@@ -24,12 +27,33 @@ export interface Listing {
 }
 
 /** Turns lists and watch events into the state of a store, and into exact events for handlers. */
-export class Mirror {
+export class DeltaProcessor {
   readonly store = new Store();
-  readonly #host: MirrorHost;
+  readonly #host: Omit<DeltaHost, 'lastSeen'>;
+  /** Present until the store has been announced. Till then the handlers hear nothing. */
+  #lastSeen: Objects | undefined;
 
-  constructor(host: MirrorHost) {
+  constructor({ lastSeen, ...host }: DeltaHost) {
     this.#host = host;
+    this.#lastSeen = lastSeen ?? new Objects();
+    for (const index of host.indexes) this.store.addIndex(index);
+  }
+
+  /** Tells the handlers how the store differs from what they last saw. No event may be applied meanwhile. */
+  async announce(): Promise<void> {
+    const { store } = this;
+    const lastSeen = this.#lastSeen!;
+    this.#lastSeen = undefined;
+    await this.#host.subscribers.batch(async (emit) => {
+      const gone = lastSeen.all().filter(({ metadata }) => !store.watched(metadata));
+      await emitChanges(emit, gone, store.allWatched(), ({ metadata }) => lastSeen.find(metadata));
+    });
+  }
+
+  /** For when it has stopped. */
+  seenByHandlers(): Objects {
+    this.store.forgetBefore(Infinity);
+    return this.#lastSeen ?? this.store.table.objects;
   }
 
   knows(key: string): boolean {
@@ -51,10 +75,10 @@ export class Mirror {
       store.observe(key, object, resourceVersion);
       // The echo of this process's own write changes nothing in the table.
       if (hadProblem) store.table.recheck(key);
-      return emitChange(this.#host.emit, key, previous, object);
+      return emitChange(this.#host.subscribers.emit, key, previous, object);
     }
     store.observe(key, undefined, resourceVersion, uid);
-    emitChange(this.#host.emit, key, previous?.metadata.uid === uid ? object : previous, undefined);
+    emitChange(this.#host.subscribers.emit, key, previous?.metadata.uid === uid ? object : previous, undefined);
   }
 
   /** No event may be applied until the listing is committed or dropped. A dropped one changes nothing. */
@@ -65,7 +89,8 @@ export class Mirror {
     return {
       add: (raw) => {
         const key = formatKey(raw.metadata);
-        const previous = store.watched(raw.metadata);
+        const previous = store.watched(raw.metadata) ?? this.#lastSeen?.find(raw.metadata);
+        this.#host.progress.made = true;
         sibling = this.#take(raw, previous, previous ?? sibling);
         if (sibling !== previous) this.#host.problems.clear(key);
         this.reportFlaw(key, sibling);
@@ -88,16 +113,8 @@ export class Mirror {
         }
         store.replace(next, version, listedAt);
         onSwap();
-        await this.#host.batch(async (emit) => {
-          for (const object of gone) {
-            emitChange(emit, formatKey(object.metadata), object, undefined);
-            if (pacer.due()) await pacer.rest();
-          }
-          for (const [at, object] of listed.entries()) {
-            emitChange(emit, formatKey(object.metadata), before[at], object);
-            if (pacer.due()) await pacer.rest();
-          }
-        });
+        if (this.#lastSeen) return;
+        await this.#host.subscribers.batch((emit) => emitChanges(emit, gone, listed, (_, at) => before[at]));
       },
     };
   }
@@ -119,17 +136,34 @@ export class Mirror {
 
   /** Names an object that is invalid or omitted in the status. */
   reportFlaw(key: string, object: KubeObject): void {
-    const { intake, problems } = this.#host;
-    const invalid = intake.foundInvalid(object);
+    const { transformer, problems } = this.#host;
+    const invalid = transformer.foundInvalid(object);
     if (object instanceof Omitted) problems.add(key, 'left out', object.error);
     else if (invalid) problems.add(key, invalid);
   }
 
   #take(raw: KubeObject, previous: KubeObject | undefined, like: KubeObject | undefined): KubeObject {
-    const object = this.#host.intake.take(raw, like);
+    const object = this.#host.transformer.take(raw, like);
     if (object instanceof Omitted && previous?.metadata.uid === object.metadata.uid)
       object.lastShown = lastShown(previous);
     return object;
+  }
+}
+
+async function emitChanges(
+  emit: Emit,
+  gone: readonly KubeObject[],
+  present: readonly KubeObject[],
+  previousOf: (object: KubeObject, at: number) => KubeObject | undefined,
+): Promise<void> {
+  const pacer = createPacer();
+  for (const object of gone) {
+    emitChange(emit, formatKey(object.metadata), object, undefined);
+    if (pacer.due()) await pacer.rest();
+  }
+  for (const [at, object] of present.entries()) {
+    emitChange(emit, formatKey(object.metadata), previousOf(object, at), object);
+    if (pacer.due()) await pacer.rest();
   }
 }
 

@@ -1,7 +1,7 @@
 import { abortable, backoffDelay, linkSignals, pause, type Backoff, type Clock } from '@keelson/lifecycle';
 
 /** What has to be read to learn the outcome of a write: one object, a namespace, or with neither, the whole partition. */
-export interface Doubt {
+export interface UnknownOutcome {
   readonly namespace?: string;
   readonly name?: string;
 }
@@ -11,21 +11,25 @@ const READS_AT_ONCE = 16;
 /** Passes wait for these reads, so the pause stays short. */
 const BACKOFF: Backoff = { initialMs: 50, maxMs: 1_000 };
 const CALM_MS = 5_000;
+/** How long passes in other namespaces wait for these reads. */
+const PATIENCE_MS = 1_000;
 
 /**
  * Writes that got no usable response, until a live read has settled each. Every worker waits for that before its next pass,
  * so they share the reads: a failed write costs one, however many workers there are.
  */
-export class Doubts {
-  readonly #open = new Map<string, Doubt & { readonly since: number }>();
-  readonly #read: (doubt: Doubt, signal: AbortSignal) => Promise<void>;
+export class UnknownOutcomes {
+  readonly #open = new Map<string, UnknownOutcome & { readonly since: number }>();
+  readonly #read: (doubt: UnknownOutcome, signal: AbortSignal) => Promise<void>;
   readonly #clock: Clock;
   readonly #closed = linkSignals();
   #round: Promise<void> | undefined;
+  /** Until when `tryBriefly` waits, from its first call since there were none. */
+  #patientUntil: number | undefined;
   /** Rounds in a row that failed or needed a list, and when the last of them ended. */
   #costly = { rounds: 0, endedAt: -Infinity };
 
-  constructor(read: (doubt: Doubt, signal: AbortSignal) => Promise<void>, clock: Clock) {
+  constructor(read: (doubt: UnknownOutcome, signal: AbortSignal) => Promise<void>, clock: Clock) {
     this.#read = read;
     this.#clock = clock;
   }
@@ -34,7 +38,8 @@ export class Doubts {
     return this.#open.size > 0;
   }
 
-  add(given: Doubt): void {
+  add(given: UnknownOutcome): void {
+    if (!this.any) this.#patientUntil = undefined;
     const doubt = this.#open.size < MAX_DOUBTS ? given : {};
     this.#open.set(idOf(doubt), { ...doubt, since: this.#clock.now() });
   }
@@ -45,7 +50,7 @@ export class Doubts {
   }
 
   /** One object was read at `time`. */
-  drop(doubt: Doubt, time: number): void {
+  drop(doubt: UnknownOutcome, time: number): void {
     if ((this.#open.get(idOf(doubt))?.since ?? time) < time) this.#open.delete(idOf(doubt));
   }
 
@@ -57,6 +62,16 @@ export class Doubts {
       this.#round ??= this.#readAll().finally(() => (this.#round = undefined));
       await abortable(this.#round, signal);
     }
+  }
+
+  /** As `resolve`, for a caller that can do without. Reads that fail or hang cost all such callers one second together. */
+  async tryBriefly(signal: AbortSignal): Promise<void> {
+    const leftMs = (this.#patientUntil ??= this.#clock.now() + PATIENCE_MS) - this.#clock.now();
+    if (leftMs <= 0 && this.#round) return;
+    const waiting = linkSignals(signal);
+    void this.resolve(waiting.signal).then(waiting.abort, waiting.abort);
+    if (leftMs > 0) await pause(leftMs, waiting.signal, this.#clock);
+    waiting.abort();
   }
 
   close(): void {
@@ -89,4 +104,4 @@ export class Doubts {
   }
 }
 
-const idOf = ({ namespace = '', name = '' }: Doubt) => `${namespace}/${name}`;
+const idOf = ({ namespace = '', name = '' }: UnknownOutcome) => `${namespace}/${name}`;

@@ -4,7 +4,7 @@ import { describeError } from '@keelson/lifecycle/internal';
 import { freezeDeep, freezeSharing } from './freeze.js';
 import { isShown, Omitted } from './omitted.js';
 
-export interface IntakeOptions {
+export interface TransformerOptions {
   readonly resource: Resource;
   readonly schema?: Schema;
   readonly transform?: (object: KubeObject) => KubeObject;
@@ -12,14 +12,14 @@ export interface IntakeOptions {
 }
 
 /** Turns objects from the server into the ones that are cached, and keeps beside each what readers should not see in it. */
-export class Intake {
-  readonly #options: IntakeOptions;
+export class Transformer {
+  readonly #options: TransformerOptions;
   readonly #invalid = new WeakMap<KubeObject, string>();
   readonly #fieldManagers = new Set<string | undefined>();
   #managedFields = new WeakMap<KubeObject, readonly ManagedFieldsEntry[]>();
   #lastEntries: readonly ManagedFieldsEntry[] | undefined;
 
-  constructor(options: IntakeOptions) {
+  constructor(options: TransformerOptions) {
     this.#options = options;
   }
 

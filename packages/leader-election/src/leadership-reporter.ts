@@ -7,7 +7,7 @@ import type { Term } from './term.js';
 export const defaultIdentity = (): string => `${hostname()}_${randomUUID()}`;
 
 /** Tells the status, the metrics and the log who leads. */
-export class Standing {
+export class LeadershipReporter {
   readonly #identity: string;
   readonly #telemetry: Telemetry;
   readonly #terms: Counter;

@@ -4,7 +4,7 @@ const MAX_REMEMBERED_WARNINGS = 1_000;
 const WARNING = /299 \S+ "((?:[^"\\]|\\.)*)"/g;
 
 /** Counts replies, and logs each of the server's warnings once. */
-export class ReplyNotes {
+export class ResponseReporter {
   readonly #telemetry: Telemetry;
   readonly #counters = new Map<string, Counter>();
   readonly #warned = new Set<string>();

@@ -1,0 +1,81 @@
+import type { Access, Client, FinalizerDeclaration, KubeObject, Resource } from '@keelson/client';
+import type { Group, RunnableHandle } from '@keelson/lifecycle';
+import { checkOptions, option } from '@keelson/lifecycle/internal';
+import { declareController, type Controller, type ControllerHost } from './controller.js';
+import type { ControllerOptions } from './options.js';
+
+export type ControllerHandle = RunnableHandle & Pick<Controller, 'trigger'>;
+
+interface Critical {
+  /** Whether `/readyz` fails while it is down, and `/healthz` once it has failed for good. @defaultValue false */
+  readonly critical?: boolean;
+}
+
+/** Controllers can be added and removed at any time. One runs on the leader unless told otherwise. */
+export interface Controllers<Term> {
+  controller<T extends KubeObject>(
+    resource: Resource<T>,
+    options: ControllerOptions<T, { readonly term: Term }> & Critical & { readonly runOn?: 'leader' },
+  ): ControllerHandle;
+  controller<T extends KubeObject>(
+    resource: Resource<T>,
+    options: ControllerOptions<T> & Critical & { readonly runOn: 'every-replica' },
+  ): ControllerHandle;
+}
+
+export interface Context {
+  readonly client: Client;
+  readonly term?: { guard(client: Client): Client };
+}
+
+export type RunOn = 'every-replica' | 'leader';
+
+export interface ControllerSetHost extends ControllerHost {
+  readonly groups: Record<RunOn, Pick<Group<Context>, 'add'>>;
+  /** If it is not the operator's own. No start waits for its controllers, and no failure of theirs is fatal by default. */
+  readonly cluster?: { readonly name: string; readonly client: Client };
+}
+
+type Given = ControllerOptions<KubeObject> & Critical & { readonly runOn?: RunOn };
+
+/** The controllers of one cluster. It puts each in the group where it is to run, and knows what they ask of the cluster. */
+export function createControllerSet<Term>(host: ControllerSetHost) {
+  const { groups, cluster } = host;
+  const members = new Map<ControllerHandle, ReturnType<typeof declareController>>();
+
+  function controller(resource: Resource, given: Given): ControllerHandle {
+    const { runOn = 'leader', critical, onFailure = cluster && 'retry', ...rest } = given ?? {};
+    const rules = { runOn: option.oneOf('every-replica', 'leader'), critical: option.boolean };
+    checkOptions(`controller "${rest.name ?? resource?.plural}"`, { runOn, critical }, rules);
+    const declared = declareController(resource, { ...rest, onFailure }, host, cluster ? `${cluster.name}/` : '');
+    const inCluster = cluster && {
+      background: true,
+      run: ((context) => {
+        const { term } = context as Context;
+        return declared.run({ ...context, client: term ? term.guard(cluster.client) : cluster.client });
+      }) satisfies Controller['run'],
+    };
+    const release = () => {
+      members.delete(handle);
+      declared.release();
+    };
+    let handle: ControllerHandle;
+    try {
+      const added = groups[runOn].add({ ...declared, ...inCluster, release }, { onFailure, critical });
+      handle = { ...added, trigger: declared.trigger };
+    } catch (error) {
+      declared.release();
+      throw error;
+    }
+    members.set(handle, declared);
+    return handle;
+  }
+
+  return {
+    controller: controller as Controllers<Term>['controller'],
+    access: (): Access[] => [...members.values()].flatMap((member) => member.access()),
+    finalizers: (): FinalizerDeclaration[] => [...members.values()].flatMap(({ finalizer }) => finalizer ?? []),
+    /** Dependents were added last, and so go first. */
+    removeAll: () => Promise.all([...members.keys()].reverse().map((handle) => handle.remove())),
+  };
+}

@@ -1,0 +1,78 @@
+import type { Access, Client, Declarations } from '@keelson/client';
+import { runsInPod } from '@keelson/client/internal';
+import { onAbort, type Scope, type Telemetry } from '@keelson/lifecycle';
+import { checkOptions, option } from '@keelson/lifecycle/internal';
+import { leaseAccess } from './access.js';
+import { createElector } from './lease-elector.js';
+import type { ElectionOptions } from './options.js';
+import { createSoleElector } from './sole-elector.js';
+import { serveTerms, type TermsOptions, type TermWork } from './terms.js';
+
+export interface LeaderElectionOptions extends ElectionOptions {
+  /** The Lease's. @defaultValue the manager's name */
+  readonly name?: string;
+  /** Whether losing the Lease leads to another campaign, or stops the manager with an error. @defaultValue 'campaign' */
+  readonly onLoss?: 'campaign' | 'stop';
+}
+
+export interface ElectionHost {
+  readonly name: string;
+  readonly client: Client;
+  /** A program that names its own cluster, as a test does, acts alike on a laptop and in a CI pod. */
+  readonly hasKubeconfig: boolean;
+  readonly graceMs: number;
+  readonly telemetry: Telemetry;
+  access(): readonly Access[];
+}
+
+/** What a manager's `leaderElection` option comes to, given or not. */
+export function createElection(given: boolean | LeaderElectionOptions | undefined, host: ElectionHost) {
+  const rule = option.rule('true, false or an object', (value) => !option.boolean(value) || !option.object(value));
+  checkOptions('createManager', { leaderElection: given }, { leaderElection: rule });
+  const { client, access, graceMs, telemetry } = host;
+  const { onLoss, name = host.name, ...options } = Object(given) as LeaderElectionOptions;
+  checkOptions('leaderElection', { onLoss }, { onLoss: option.oneOf('campaign', 'stop') });
+  const taken = ['access', 'client', 'telemetry'].find((key) => key in options);
+  if (taken) throw new TypeError(`leaderElection: unknown option "${taken}" (it uses the manager's)`);
+
+  const byDefault = given === undefined;
+  const elects = byDefault ? runsInPod() && !host.hasKubeconfig : given !== false;
+  const elector = elects
+    ? createElector({ ...options, client, name, access, telemetry })
+    : createSoleElector({ client, name: host.name, telemetry });
+  /** What it contends for once deployed. Manifests are generated outside a pod, where it may not elect. */
+  const lease: Declarations['leaderElection'] =
+    given === false ? undefined : { name, namespace: options.namespace, fence: options.fence ?? true, byDefault };
+  let guardOfWork: (() => void) | undefined;
+
+  return {
+    elects,
+    lease,
+    access: () => (lease ? leaseAccess(lease) : []),
+    /** Throws from the end of a term until its work has settled, for clients whose writes may be that work's. */
+    guard: () => guardOfWork?.(),
+
+    /** An author who never asked for an election has not granted its rights either. */
+    async checkAccess(signal: AbortSignal): Promise<void> {
+      if (!byDefault) return;
+      await elector.checkAccess(signal).catch((cause: Error) => {
+        const fix =
+          'generate and apply the manifests again, or set leaderElection: false if two replicas may work at once';
+        throw new Error(`a manager in a pod elects a leader, but ${cause.message}: ${fix}`, { cause });
+      });
+    },
+
+    serve(work: TermWork, scope: Scope & Pick<TermsOptions, 'drain'>): Promise<void> {
+      const lead: TermWork['lead'] = (tenure, ending) => {
+        const { signal } = tenure.term;
+        guardOfWork = tenure.guard;
+        onAbort(signal, () => {
+          if (onLoss !== 'stop' || tenure.term.reason === 'stopped' || scope.signal.aborted) return;
+          scope.report({ component: 'leader-election', error: signal.reason as Error, action: 'fail' });
+        });
+        return work.lead(tenure, ending).finally(() => (guardOfWork = undefined));
+      };
+      return serveTerms(elector, { ...work, lead }, { ...scope, graceMs, telemetry });
+    },
+  };
+}
