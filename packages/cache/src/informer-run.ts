@@ -57,8 +57,12 @@ const AUDIT_PERIOD_MS = 30_000;
 const LISTS_AT_ONCE = 4;
 /** A CRD that comes late must be in use within five seconds. */
 const DISCOVERY_PERIOD_MS = 2_000;
-/** When no list has made progress for this long, the namespaces that are left no longer hold up the others. */
-const SILENCE_MS = 2_000;
+/**
+ * When no list has made progress in this many checks, the namespaces that are left no longer hold up the others. One long
+ * wait would take a stalled event loop for a silent server.
+ */
+const SILENT_CHECKS = 4;
+const CHECK_PERIOD_MS = 1_000;
 
 /** An informer from one start to its stop: for the life of the process, or for one term. It has a partition per namespace. */
 export class InformerRun {
@@ -71,6 +75,7 @@ export class InformerRun {
   readonly #host: RunHost;
   readonly #instances = new Instances<Namespace>();
   readonly #lists = new Semaphore(LISTS_AT_ONCE);
+  readonly #server = { canStream: true };
   readonly #progress = { made: false };
   #cancelTimers = () => {};
   #crd: { readonly compared: Promise<void>; outdated?: Error } | undefined;
@@ -174,6 +179,7 @@ export class InformerRun {
       namespace,
       lists: this.#lists,
       progress: this.#progress,
+      server: this.#server,
       lastSeen: lastSeen.get(namespace),
       scopeKey: scopeKeyOf(definition, namespace),
       onChange: () => this.#onChange(partition, served),
@@ -248,14 +254,16 @@ export class InformerRun {
       this.overdue = true;
       this.#changed();
     });
+    let silentChecks = 0;
     const checkSilence = () => {
+      silentChecks = this.#progress.made ? 0 : silentChecks + 1;
       const late = this.partitions.shortOf('current');
       const hasOthers = this.#host.selected ?? this.partitions.size > 1;
-      if (hasOthers && !this.#progress.made) for (const partition of late) partition.markSilent();
+      if (hasOthers && silentChecks >= SILENT_CHECKS) for (const partition of late) partition.markSilent();
       if (late.length === 0) cancelChecks();
       this.#progress.made = false;
     };
-    const cancelChecks = repeat(SILENCE_MS, checkSilence, telemetry.clock);
+    const cancelChecks = repeat(CHECK_PERIOD_MS, checkSilence, telemetry.clock);
     this.#cancelTimers = () => [cancelDeadline, cancelChecks].forEach((cancel) => cancel());
   }
 

@@ -22,7 +22,7 @@ import { UnknownOutcomes, type UnknownOutcome } from './unknown-outcomes.js';
 import { Tally, type Watermark } from './watermark.js';
 
 export interface PartitionOptions
-  extends DeltaHost, Pick<ReflectorOptions, 'client' | 'watchDurationMs' | 'pageSize' | 'lists'> {
+  extends DeltaHost, Pick<ReflectorOptions, 'client' | 'watchDurationMs' | 'pageSize' | 'lists' | 'server'> {
   readonly definition: Definition;
   readonly namespace: Namespace;
   readonly scopeKey: string;

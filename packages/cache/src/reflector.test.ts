@@ -19,14 +19,16 @@ it('lists again after a back-off long enough for the server to have been restore
       throw new ConnectionError('reset', { reason: 'Unreachable', sent: true });
     },
   };
-  const deltas = new DeltaProcessor({ batch: async () => {} });
+  const deltas = new DeltaProcessor({ indexes: [] });
   const reflector = new Reflector(deltas, {
     client,
     resource: ConfigMap,
     selection: {},
     clock,
     lists: new Semaphore(1),
+    server: { canStream: true },
     onChange() {},
+    async onFirstWatch() {},
   });
   const stop = new AbortController();
   const running = reflector.run(stop.signal);

@@ -34,6 +34,8 @@ export interface ReflectorOptions {
   readonly clock: Clock;
   /** Limits the lists of an informer's namespaces, which all at once could starve each other of the server's seats. */
   readonly lists: Semaphore;
+  /** What one namespace has learned of the server holds for the others. */
+  readonly server: { canStream: boolean };
   /** Called after each failure, and when a watch has opened again. */
   onChange(): void;
   /** No event is applied, and nothing is listed, until it has resolved. */
@@ -75,7 +77,6 @@ export class Reflector {
   #firstWatch: 'not yet' | Promise<void> | 'done' = 'not yet';
   /** Events up to this version are known to add up to no change. */
   #skipped: string | undefined;
-  #canStream = true;
   #nextList: Deferred<Error | undefined> | undefined;
 
   constructor(deltas: DeltaProcessor, options: ReflectorOptions) {
@@ -163,7 +164,7 @@ export class Reflector {
 
   /** A streaming list costs the server least. Resolves with nothing where an ordinary list has to do. */
   async #stream(signal: AbortSignal): Promise<{ listing: Listing; version: string } | undefined> {
-    if (!this.#canStream) return undefined;
+    if (!this.#options.server.canStream) return undefined;
     const { client, resource, selection } = this.#options;
     const listing = this.#deltas.beginListing();
     const options = { sendInitialEvents: true, durationMs: STREAMING_LIST_MS, timeoutMs: STREAMING_SILENCE_MS };
@@ -174,12 +175,12 @@ export class Reflector {
         else if (event.type !== 'BOOKMARK') break;
         else if (event.initialEventsEnd) return { listing, version: event.resourceVersion };
       }
-      this.#canStream = false;
+      this.#options.server.canStream = false;
     } catch (error) {
       // Silence, or a watch cache that cannot get current, need not keep a list from working.
       const stalled = error instanceof ExpiredError || (error instanceof ConnectionError && error.reason === 'Timeout');
       if (signal.aborted || error instanceof ResourceNotServedError || (isOutage(error) && !stalled)) throw error;
-      if (error instanceof ApiError && [400, 422, 500].includes(error.code)) this.#canStream = false;
+      if (error instanceof ApiError && [400, 422, 500].includes(error.code)) this.#options.server.canStream = false;
     }
     return undefined;
   }

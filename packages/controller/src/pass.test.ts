@@ -81,11 +81,11 @@ describe.concurrent('a finalizer', () => {
     const run = await start({ concurrency: 4, finalizer: { name: NAME, cleanup } });
     for (let index = 0; index < 160; index++) {
       await create(`o${index}`);
+      if (index === 0) await expect.poll(() => run.passes).toHaveLength(1);
       await sleep(index % 8);
       await admin.delete(Widget, key(`o${index}`));
     }
     await run.settle();
-    expect(run.passes.length).toBeGreaterThan(0);
     await expect
       .poll(() => run.passes.map(({ metadata }) => metadata.name).filter((name) => !cleaned.has(name)))
       .toEqual([]);

@@ -33,6 +33,6 @@ it.each([
 });
 
 it('measures a hint in bytes', () => {
-  expect(() => withHint(held(), 'x'.repeat(20_000))).not.toThrow();
-  expect(() => withHint(held(), 'é'.repeat(20_000))).toThrow('131072 are allowed');
+  expect(() => withHint(held(), 'x'.repeat(70_000))).not.toThrow();
+  expect(() => withHint(held(), 'é'.repeat(70_000))).toThrow('131072 are allowed');
 });

@@ -326,7 +326,7 @@ describe.concurrent('releasing', () => {
 
   test('leaves out a hint that cannot be stored, and says so', async ({ candidate, holder, expect }) => {
     const a = await candidate('a');
-    for (const hint of [1n, 'x'.repeat(40_000)]) {
+    for (const hint of [1n, 'x'.repeat(140_000)]) {
       await (await a.campaign()).release({ hint });
       expect(await holder()).toBe('');
     }

@@ -9,6 +9,7 @@ export { createLogGuard, guardLogger } from './log-guard.js';
 export { createLogLimit } from './log-limit.js';
 export { applyPolicy } from './policy.js';
 export { awaitPrerequisites } from './prerequisite.js';
+export { Readiness } from './readiness.js';
 export { essentialStep, PROGRESS_LOG_MS, standaloneScope, startTogether, type Launch } from './scope.js';
 export { unlessAborted } from './signals.js';
 export { checkNeeds, Stage } from './stages.js';

@@ -8,9 +8,9 @@ export const LOOPBACK = { host: '127.0.0.1', port: 0 };
 export const ELECTION = { retryPeriodMs: 250 };
 
 /** Starts one control plane for the file. Each test opens a namespace on it, which also names its managers and Lease. */
-export function useWorkbench() {
+export function useWorkbench(planeOptions?) {
   let plane;
-  beforeAll(async () => void (plane = await startControlPlane()));
+  beforeAll(async () => void (plane = await startControlPlane(planeOptions)));
   afterAll(() => plane?.stop());
 
   return async function open({ onTestFinished }) {
