@@ -1,6 +1,7 @@
 import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import tseslint from 'typescript-eslint';
+import { noImportCycles } from './scripts/no-import-cycles.js';
 
 /** A package imports only from floors below its own, in its tests too. */
 const floors = {
@@ -53,7 +54,9 @@ export default defineConfig(
     languageOptions: {
       globals: Object.fromEntries(Object.getOwnPropertyNames(globalThis).map((name) => [name, false])),
     },
+    plugins: { keelson: { rules: { 'no-import-cycles': noImportCycles } } },
     rules: {
+      'keelson/no-import-cycles': 'error',
       '@typescript-eslint/no-unused-vars': [
         'error',
         { ignoreRestSiblings: true, argsIgnorePattern: '^_', varsIgnorePattern: '^_' },
@@ -83,4 +86,16 @@ export default defineConfig(
     },
   },
   importRules,
+  {
+    files: ['{packages,apps}/*/src/**/*.test.ts'],
+    rules: {
+      '@typescript-eslint/no-restricted-imports': [
+        'error',
+        {
+          name: '@keelson/testing',
+          message: 'A test that needs a control plane goes in test/, so that test:unit stays quick.',
+        },
+      ],
+    },
+  },
 );

@@ -1,4 +1,4 @@
-// Installs what is missing, then runs turbo with the given arguments. It needs nothing but Node, and leaves stdout to
+// Installs what is missing, then runs turbo with the given arguments, if any. It needs nothing but Node, and leaves stdout to
 // the program that follows it.
 import { existsSync, statSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
@@ -17,7 +17,9 @@ if (!installed || statSync(receipt).mtimeMs < statSync(join(root, 'package-lock.
   utimesSync(receipt, new Date(), new Date());
 }
 
-console.error('Building...');
-run(process.execPath, [turbo, 'run', '--output-logs=errors-only', ...process.argv.slice(2)], {
-  TURBO_TELEMETRY_DISABLED: '1',
-});
+if (process.argv.length > 2) {
+  console.error('Building...');
+  run(process.execPath, [turbo, 'run', '--output-logs=errors-only', ...process.argv.slice(2)], {
+    TURBO_TELEMETRY_DISABLED: '1',
+  });
+}

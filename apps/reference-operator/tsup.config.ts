@@ -15,7 +15,9 @@ export default defineConfig([
     ...common,
     outDir: 'image',
     outExtension: () => ({ js: '.mjs' }),
-    noExternal: [/./],
+    // client-node would add 14 MB, and only `client.kubeConfig()` and an `oidc` kubeconfig load it.
+    noExternal: [/^(?!@kubernetes\/client-node$)/],
+    external: ['@kubernetes/client-node'],
     // Some dependencies are CommonJS, and call require().
     banner: {
       js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",

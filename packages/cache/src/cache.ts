@@ -1,5 +1,6 @@
 import type { Access, KubeObject, Resource } from '@keelson/client';
-import type { Prerequisite, Scope, Verdict } from '@keelson/lifecycle';
+import type { Prerequisite, Scope } from '@keelson/lifecycle';
+import type { Verdict } from '@keelson/lifecycle/internal';
 import type { Informer, InformerOptions } from './informer.js';
 
 export interface Informers {

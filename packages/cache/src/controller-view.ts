@@ -1,4 +1,4 @@
-import type { KubeObject, Namespaces } from '@keelson/client';
+import type { Frozen, KubeObject, ManagedFieldsEntry, Namespaces } from '@keelson/client';
 import type { Prerequisite } from '@keelson/lifecycle';
 import type { Namespace } from './hold-up.js';
 import { InformerView } from './informer-view.js';
@@ -62,6 +62,11 @@ export class ControllerView {
 
   canRead(namespace: Namespace): boolean {
     return this.#shared.partitionFor(namespace)?.readable ?? false;
+  }
+
+  /** The entries of `fieldManagers` on a cached object that has an owner, or nothing if they are not known. */
+  managedFieldsOf(object: Frozen<KubeObject>): Frozen<ManagedFieldsEntry[]> | undefined {
+    return this.#shared.transformer.managedFieldsOf(object as KubeObject);
   }
 
   /** Those of every namespace that can be read. */

@@ -1,7 +1,14 @@
 import type { Client, Namespaces } from '@keelson/client';
 import { namespacesOption } from '@keelson/client/internal';
-import { linkSignals, type FailurePolicy, type Scope, type Telemetry, type Verdict } from '@keelson/lifecycle';
-import { checkOptions, option, resolveTelemetry, standaloneScope, startTogether } from '@keelson/lifecycle/internal';
+import { linkSignals, type FailurePolicy, type Scope, type Telemetry } from '@keelson/lifecycle';
+import {
+  checkOptions,
+  option,
+  resolveTelemetry,
+  standaloneScope,
+  startTogether,
+  type Verdict,
+} from '@keelson/lifecycle/internal';
 import type { Cache, Informers, Inheritance } from './cache.js';
 import { readHint, type CatchUp } from './hints.js';
 import { InformerRegistry } from './registry.js';

@@ -1,14 +1,4 @@
-export { createCache, type CacheOptions } from './create-cache.js';
+export { createCache } from './create-cache.js';
 export { CacheBehindError, InvalidObjectError } from './errors.js';
-export type { Cache, Informers, Inheritance } from './cache.js';
-export type {
-  Index,
-  Indexer,
-  Informer,
-  InformerEvent,
-  InformerHandler,
-  InformerOptions,
-  InformerScope,
-  SubscribeOptions,
-  Subscription,
-} from './informer.js';
+export type { Cache, Informers } from './cache.js';
+export type { Index, Informer, InformerEvent, Subscription } from './informer.js';

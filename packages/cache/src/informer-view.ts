@@ -1,7 +1,6 @@
-import type { Frozen, KubeObject, LabelSelector, ManagedFieldsEntry, ObjectKey } from '@keelson/client';
+import type { Frozen, KubeObject, LabelSelector, ObjectKey } from '@keelson/client';
 import { formatKey, namesOf, scopedKey, withoutSecrets } from '@keelson/client/internal';
-import type { Setback } from '@keelson/lifecycle';
-import { checkOptions, option, Stage } from '@keelson/lifecycle/internal';
+import { checkOptions, option, Stage, type Setback } from '@keelson/lifecycle/internal';
 import { CacheBehindError, InvalidObjectError } from './errors.js';
 import type { Index, Indexer, Informer, InformerHandler, SubscribeOptions, Subscription } from './informer.js';
 import { isShown } from './omitted.js';
@@ -76,10 +75,6 @@ export class InformerView implements Informer {
 
   whyInvalid(object: Frozen<KubeObject>): string | undefined {
     return this.#shared.transformer.whyInvalid(object as KubeObject);
-  }
-
-  managedFieldsOf(object: Frozen<KubeObject>): Frozen<ManagedFieldsEntry[]> | undefined {
-    return this.#shared.transformer.managedFieldsOf(object as KubeObject);
   }
 
   list(filter: { namespace?: string; labelSelector?: LabelSelector } = {}): Frozen<KubeObject>[] {

@@ -1,4 +1,4 @@
-import type { Frozen, KubeObject, LabelSelector, ManagedFieldsEntry, Namespaces, ObjectKey } from '@keelson/client';
+import type { Frozen, KubeObject, LabelSelector, Namespaces, ObjectKey } from '@keelson/client';
 import type { FailurePolicy, Prerequisite } from '@keelson/lifecycle';
 
 /** Which objects an informer holds. */
@@ -66,8 +66,6 @@ export interface Informer<T = KubeObject> extends Prerequisite {
   get(key: ObjectKey): Frozen<T> | undefined;
   /** Lists, indexes and handlers give an object as it is stored. This says why it does not fit the schema, if it does not. */
   whyInvalid(object: Frozen<T>): string | undefined;
-  /** The entries of `fieldManagers` on a cached object that has an owner, or nothing if they are not known. */
-  managedFieldsOf(object: Frozen<T>): Frozen<ManagedFieldsEntry[]> | undefined;
   list(filter?: { readonly namespace?: string; readonly labelSelector?: LabelSelector }): Frozen<T>[];
   /** Adds an index, at any time. */
   index<Value extends string | number | boolean>(name: string, indexer: Indexer<T, Value>): Index<T, Value>;

@@ -4,3 +4,4 @@ export { createMultiClusterCache, type MultiClusterCache } from './create-cache.
 export type { DeclaredOptions } from './definition.js';
 export { isBehind } from './errors.js';
 export { needOf } from './strict-reads.js';
+export type { InformerScope } from './informer.js';

@@ -1,14 +1,15 @@
+import { NotFoundError, ResourceNotServedError, type KubeObject, type ObjectKey, type Resource } from '@keelson/client';
 import {
-  NotFoundError,
-  ResourceNotServedError,
-  type KubeObject,
-  type ObjectKey,
-  type Resource,
+  asMetadataOnly,
+  formatKey,
+  hasReached,
+  nameSelector,
+  resourceName,
+  scopedKey,
   type Selection,
   type Write,
   type WriteOutcome,
-} from '@keelson/client';
-import { asMetadataOnly, formatKey, hasReached, nameSelector, resourceName, scopedKey } from '@keelson/client/internal';
+} from '@keelson/client/internal';
 import { backoffDelay, linkSignals, pause, type Clock, type Telemetry } from '@keelson/lifecycle';
 import { RETRY_BACKOFF, toError, unlessAborted } from '@keelson/lifecycle/internal';
 import type { Definition } from './definition.js';

@@ -8,20 +8,11 @@ import {
   type Client,
   type KubeObject,
   type Resource,
-  type Selection,
   type WatchEvent,
 } from '@keelson/client';
-import { hasReached, isResourceVersion, resourceName } from '@keelson/client/internal';
-import {
-  abortable,
-  backoffDelay,
-  linkSignals,
-  pause,
-  type Backoff,
-  type Clock,
-  type LinkedSignal,
-} from '@keelson/lifecycle';
-import { defer, toError, type Deferred } from '@keelson/lifecycle/internal';
+import { hasReached, isResourceVersion, resourceName, type Selection } from '@keelson/client/internal';
+import { abortable, backoffDelay, linkSignals, pause, type Clock, type LinkedSignal } from '@keelson/lifecycle';
+import { defer, toError, type Deferred, type Backoff } from '@keelson/lifecycle/internal';
 import type { Listing, DeltaProcessor } from './deltas.js';
 import type { Semaphore } from './semaphore.js';
 

@@ -1,14 +1,7 @@
 import { Namespace, type Access, type Namespaces, type Resource } from '@keelson/client';
 import { accessIn, formatLabelSelector, isSelection, resourceName } from '@keelson/client/internal';
-import {
-  linkSignals,
-  onAbort,
-  type FailurePolicy,
-  type LinkedSignal,
-  type Scope,
-  type Verdict,
-} from '@keelson/lifecycle';
-import { Waiter, type Launch } from '@keelson/lifecycle/internal';
+import { linkSignals, onAbort, type FailurePolicy, type LinkedSignal, type Scope } from '@keelson/lifecycle';
+import { Waiter, type Launch, type Verdict } from '@keelson/lifecycle/internal';
 import { define, isSameDefinition, type DeclaredOptions, type Definition } from './definition.js';
 import { composeHint } from './hints.js';
 import type { InformerSettings } from './informer-run.js';

@@ -1,6 +1,12 @@
 import type { KubeObject, Resource } from '@keelson/client';
-import { onAbort, type ComponentReporter, type ComponentState, type Prerequisite } from '@keelson/lifecycle';
-import { defer, Instances, trackComponent } from '@keelson/lifecycle/internal';
+import { onAbort, type Prerequisite } from '@keelson/lifecycle';
+import {
+  defer,
+  Instances,
+  trackComponent,
+  type ComponentReporter,
+  type ComponentState,
+} from '@keelson/lifecycle/internal';
 import type { Definition } from './definition.js';
 import { CacheBehindError } from './errors.js';
 import type { Goal, HoldUp, Namespace } from './hold-up.js';

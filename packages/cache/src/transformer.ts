@@ -1,5 +1,5 @@
-import type { KubeObject, ManagedFieldsEntry, Resource, Schema } from '@keelson/client';
-import { markTransformed, withoutSecrets } from '@keelson/client/internal';
+import type { KubeObject, ManagedFieldsEntry, Resource } from '@keelson/client';
+import { markTransformed, withoutSecrets, type Schema } from '@keelson/client/internal';
 import { describeError } from '@keelson/lifecycle/internal';
 import { freezeDeep, freezeSharing } from './freeze.js';
 import { isShown, Omitted } from './omitted.js';

@@ -1,4 +1,5 @@
-import { abortable, backoffDelay, linkSignals, pause, type Backoff, type Clock } from '@keelson/lifecycle';
+import { abortable, backoffDelay, linkSignals, pause, type Clock } from '@keelson/lifecycle';
+import type { Backoff } from '@keelson/lifecycle/internal';
 
 /** What has to be read to learn the outcome of a write: one object, a namespace, or with neither, the whole partition. */
 export interface UnknownOutcome {

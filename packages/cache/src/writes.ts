@@ -1,5 +1,4 @@
-import type { Write, WriteObserver } from '@keelson/client';
-import { resourceName, scopedKey } from '@keelson/client/internal';
+import { resourceName, scopedKey, type Write, type WriteObserver } from '@keelson/client/internal';
 import type { Partition } from './partition.js';
 import type { SharedInformer } from './shared-informer.js';
 

@@ -1,19 +1,8 @@
 export { createClient, type ClientOptions } from './create-client.js';
-export type { Client, ClosableClient, DeriveOptions } from './client.js';
-export type {
-  ApplyOptions,
-  DeleteOptions,
-  ListOptions,
-  PatchOptions,
-  RequestOptions,
-  Selection,
-  WatchOptions,
-  WriteOptions,
-} from './request-options.js';
+export type { Client, ClosableClient } from './client.js';
 export type { Namespaces } from './namespaces.js';
 export type { LabelSelector } from './selector.js';
 export type { WatchEvent } from './collections.js';
-export type { Write, WriteObserver, WriteOutcome } from './observers.js';
 
 export { ConfigError, CredentialsError } from './credentials/errors.js';
 export {
@@ -30,20 +19,12 @@ export {
   wasRefused,
 } from './errors.js';
 
-export {
-  defineResource,
-  type CustomObject,
-  type ObjectOf,
-  type Resource,
-  type ResourceDefinition,
-  type Schema,
-} from './resource.js';
+export { defineResource, type CustomObject, type ObjectOf, type Resource } from './resource.js';
 export { SchemaError } from './schema-error.js';
 export type {
   Condition,
   Draft,
   Frozen,
-  JsonPatch,
   KubeObject,
   ManagedFieldsEntry,
   MergePatch,
@@ -52,9 +33,7 @@ export type {
   OwnerReference,
 } from './object.js';
 export type { WireObject } from './wire.js';
-export type { RequiredAccess } from './access-list.js';
-export type { Access, Declarations, FinalizerDeclaration, Verb } from './declarations.js';
-export type { WebhookDeclaration } from './webhook-declaration.js';
+export type { Access, Declarations } from './declarations.js';
 export {
   ClusterRole,
   ClusterRoleBinding,

@@ -9,8 +9,8 @@ import {
   type Namespaces,
 } from '@keelson/client';
 import { namespacesOption } from '@keelson/client/internal';
-import { pause, type ComponentReporter, type Group, type Runnable, type Telemetry } from '@keelson/lifecycle';
-import { checkOptions, option, ownMetrics, toError } from '@keelson/lifecycle/internal';
+import { pause, type Group, type Runnable, type Telemetry } from '@keelson/lifecycle';
+import { checkOptions, option, ownMetrics, toError, type ComponentReporter } from '@keelson/lifecycle/internal';
 import { createControllerSet, type Context, type Controllers, type ControllerSetHost } from './controller-set.js';
 import { createEventRecorder, type EventRecorder } from './events/recorder.js';
 

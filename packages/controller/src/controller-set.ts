@@ -1,4 +1,5 @@
-import type { Access, Client, FinalizerDeclaration, KubeObject, Resource } from '@keelson/client';
+import type { Access, Client, KubeObject, Resource } from '@keelson/client';
+import type { FinalizerDeclaration } from '@keelson/client/internal';
 import type { Group, RunnableHandle } from '@keelson/lifecycle';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
 import { declareController, type Controller, type ControllerHost } from './controller.js';

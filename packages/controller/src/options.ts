@@ -1,8 +1,10 @@
-import type { Informer, InformerScope } from '@keelson/cache';
-import type { Client, Frozen, KubeObject, ObjectKey, Resource } from '@keelson/client';
-import type { FailurePolicy, Logger, Prerequisite } from '@keelson/lifecycle';
+import type { Informer } from '@keelson/cache';
+import type { InformerScope } from '@keelson/cache/internal';
+import type { Frozen, KubeObject, ObjectKey, Resource } from '@keelson/client';
+import type { FailurePolicy, Prerequisite } from '@keelson/lifecycle';
 import type { Apply } from './apply/apply.js';
 import type { Events } from './events/recorder.js';
+import type { BaseContext } from './pass-scope.js';
 import type { Requeue } from './result.js';
 import type { StatusWriter } from './status/writer.js';
 
@@ -25,14 +27,6 @@ export interface Owned extends SourceOptions<KubeObject> {
 export interface Watched extends Omit<Owned, 'resource'> {
   readonly resource: Resource | Informer;
   map(object: Frozen<KubeObject>): ObjectKey | readonly ObjectKey[] | undefined;
-}
-
-export interface BaseContext {
-  /** In a term, it stops writing when the term ends. Its field manager is the controller's. */
-  readonly client: Client;
-  /** In a pass, it aborts at the timeout, when the Lease is lost, when a drain overruns, and when the pass has ended. */
-  readonly signal: AbortSignal;
-  readonly log: Logger;
 }
 
 export interface ReconcileContext<T> extends BaseContext {

@@ -1,7 +1,14 @@
 import type { Client } from '@keelson/client';
 import type { Logger } from '@keelson/lifecycle';
 import { defer, type Deferred } from '@keelson/lifecycle/internal';
-import type { BaseContext } from './options.js';
+
+export interface BaseContext {
+  /** In a term, it stops writing when the term ends. Its field manager is the controller's. */
+  readonly client: Client;
+  /** In a pass, it aborts at the timeout, when the Lease is lost, when a drain overruns, and when the pass has ended. */
+  readonly signal: AbortSignal;
+  readonly log: Logger;
+}
 
 /** What a pass is doing. A failure is reported as "<step> failed". */
 export type Step =

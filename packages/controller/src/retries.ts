@@ -1,4 +1,5 @@
-import { backoffDelay, type Backoff, type Clock } from '@keelson/lifecycle';
+import { backoffDelay, type Clock } from '@keelson/lifecycle';
+import type { Backoff } from '@keelson/lifecycle/internal';
 
 const BACKOFF: Backoff = { initialMs: 5, maxMs: 1_000_000 };
 /** Of all keys together, as in client-go: ten a second, after a burst of 100. */

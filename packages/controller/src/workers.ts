@@ -54,7 +54,7 @@ export class Workers {
   readonly #unlisten: () => void;
   #state: 'working' | 'paused' | 'draining' = 'working';
   #freeSlots: number;
-  #dispatch: Promise<void> | undefined;
+  #isWoken = false;
 
   constructor(options: WorkersOptions) {
     const { overrun } = options;
@@ -119,13 +119,15 @@ export class Workers {
   }
 
   #wake(): void {
-    if (this.#freeSlots > 0) this.#dispatch ??= this.#takeKeys();
+    if (this.#isWoken || this.#freeSlots === 0) return;
+    this.#isWoken = true;
+    void this.#takeKeys();
   }
 
   async #takeKeys(): Promise<void> {
     // Never inside the informer's handler; and passes that wait for nothing must not keep the event loop to themselves.
     await (this.#pacer.due() ? this.#pacer.rest() : Promise.resolve());
-    this.#dispatch = undefined;
+    this.#isWoken = false;
     for (let next; this.#freeSlots > 0 && this.#state === 'working' && (next = this.queue.take());) {
       const admission = this.#options.admit(next.key);
       if (admission === 'run') void this.#pass(next.key, next.waitedMs);

@@ -1,14 +1,13 @@
+import { backoffDelay, onAbort, pause, type Prerequisite, type Scope, type Telemetry } from '@keelson/lifecycle';
 import {
-  backoffDelay,
-  onAbort,
-  pause,
+  applyPolicy,
+  checkOptions,
+  defer,
+  option,
+  RETRY_BACKOFF,
   type PassedCheckpoint,
-  type Prerequisite,
-  type Scope,
-  type Telemetry,
   type Verdict,
-} from '@keelson/lifecycle';
-import { applyPolicy, checkOptions, defer, option, RETRY_BACKOFF } from '@keelson/lifecycle/internal';
+} from '@keelson/lifecycle/internal';
 import type { Around, ContextFactory, Hook } from './hook.js';
 
 export interface CheckpointOptions {

@@ -2,8 +2,6 @@ import {
   abortable,
   linkSignals,
   repeat,
-  type ComponentReporter,
-  type ComponentState,
   type FailurePolicy,
   type LinkedSignal,
   type Logger,
@@ -18,6 +16,8 @@ import {
   PROGRESS_LOG_MS,
   toError,
   trackComponent,
+  type ComponentReporter,
+  type ComponentState,
 } from '@keelson/lifecycle/internal';
 import { HookError } from './errors.js';
 import type { Period, ValueKeeper } from './provided.js';

@@ -1,5 +1,12 @@
-import { StopError, type FailurePolicy, type Scope, type Telemetry, type Verdict } from '@keelson/lifecycle';
-import { checkNeeds, checkOptions, option, resolveTelemetry, standaloneScope } from '@keelson/lifecycle/internal';
+import { StopError, type FailurePolicy, type Scope, type Telemetry } from '@keelson/lifecycle';
+import {
+  checkNeeds,
+  checkOptions,
+  option,
+  resolveTelemetry,
+  standaloneScope,
+  type Verdict,
+} from '@keelson/lifecycle/internal';
 import { Checkpoint, type CheckpointOptions } from './checkpoint.js';
 import { Hook, type ContextFactory, type HookContext, type HookOptions } from './hook.js';
 import { ValueKeeper, type Period, type Provided } from './provided.js';

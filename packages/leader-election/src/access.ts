@@ -1,11 +1,5 @@
-import {
-  Lease,
-  SelfSubjectAccessReview,
-  type Access,
-  type Client,
-  type ObjectKey,
-  type RequestOptions,
-} from '@keelson/client';
+import { Lease, SelfSubjectAccessReview, type Access, type Client, type ObjectKey } from '@keelson/client';
+import type { RequestOptions } from '@keelson/client/internal';
 
 /** One verb on one resource, as an authorizer is asked about it. */
 export interface Right {

@@ -1,5 +1,6 @@
 import type { Access } from '@keelson/client';
-import type { Scope, Verdict } from '@keelson/lifecycle';
+import type { Scope } from '@keelson/lifecycle';
+import type { Verdict } from '@keelson/lifecycle/internal';
 import type { Term } from './term.js';
 
 export const ALREADY_CAMPAIGNING = 'this elector is campaigning or leading already: release its tenure first';

@@ -1,4 +1,5 @@
-import { SelfSubjectReview, type Access, type Client, type ObjectKey, type RequestOptions } from '@keelson/client';
+import { SelfSubjectReview, type Access, type Client, type ObjectKey } from '@keelson/client';
+import type { RequestOptions } from '@keelson/client/internal';
 import { denied, rightsOf, type Right } from './access.js';
 import { FENCE_EXTRAS } from './fence-policy.js';
 

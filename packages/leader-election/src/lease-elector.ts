@@ -1,7 +1,13 @@
 import { isOutage, type Access, type Client, type Draft, type Lease } from '@keelson/client';
 import { locationOf } from '@keelson/client/internal';
-import { backoffDelay, linkSignals, onAbort, pause, type ComponentReporter, type Telemetry } from '@keelson/lifecycle';
-import { resolveTelemetry, RETRY_BACKOFF, toError, trackComponent } from '@keelson/lifecycle/internal';
+import { backoffDelay, linkSignals, onAbort, pause, type Telemetry } from '@keelson/lifecycle';
+import {
+  resolveTelemetry,
+  RETRY_BACKOFF,
+  toError,
+  trackComponent,
+  type ComponentReporter,
+} from '@keelson/lifecycle/internal';
 import { checkLeaseAccess, leaseAccess } from './access.js';
 import { acquire } from './acquire.js';
 import { ALREADY_CAMPAIGNING, type Elector, type RunOptions, type Tenure } from './elector.js';

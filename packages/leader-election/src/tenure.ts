@@ -1,13 +1,6 @@
 import type { Client } from '@keelson/client';
-import {
-  backoffDelay,
-  linkSignals,
-  onAbort,
-  pause,
-  type ComponentReporter,
-  type LinkedSignal,
-  type Telemetry,
-} from '@keelson/lifecycle';
+import { backoffDelay, linkSignals, onAbort, pause, type LinkedSignal, type Telemetry } from '@keelson/lifecycle';
+import type { ComponentReporter } from '@keelson/lifecycle/internal';
 import type { Win } from './acquire.js';
 import type { ReleaseOptions, Tenure } from './elector.js';
 import type { Fence, FenceState } from './fence.js';

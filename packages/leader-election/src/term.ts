@@ -1,5 +1,5 @@
-import type { Client, DeriveOptions } from '@keelson/client';
-import { isSameCluster } from '@keelson/client/internal';
+import type { Client } from '@keelson/client';
+import { isSameCluster, type DeriveOptions } from '@keelson/client/internal';
 import type { Clock } from '@keelson/lifecycle';
 
 /**

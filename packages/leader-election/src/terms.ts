@@ -1,5 +1,12 @@
-import { linkSignals, onAbort, whenAborted, type Scope, type Telemetry, type Verdict } from '@keelson/lifecycle';
-import { checkOptions, isAbortOf, option, standaloneScope, unlessAborted } from '@keelson/lifecycle/internal';
+import { linkSignals, onAbort, whenAborted, type Scope, type Telemetry } from '@keelson/lifecycle';
+import {
+  checkOptions,
+  isAbortOf,
+  option,
+  standaloneScope,
+  unlessAborted,
+  type Verdict,
+} from '@keelson/lifecycle/internal';
 import type { Elector, RunOptions, Tenure } from './elector.js';
 import type { Term } from './term.js';
 

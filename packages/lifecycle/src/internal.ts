@@ -29,3 +29,15 @@ export {
   truncate,
 } from './thrown.js';
 export { Waiter } from './waiter.js';
+export type { Verdict } from './policy.js';
+export type { Setback } from './prerequisite.js';
+export type { Backoff } from './backoff.js';
+export type { Series } from './metrics.js';
+export type {
+  ComponentDeclaration,
+  ComponentReporter,
+  ComponentState,
+  Leadership,
+  PassedCheckpoint,
+  StatusReporter,
+} from './reporter.js';

@@ -1,8 +1,9 @@
 import type { Informers } from '@keelson/cache';
-import type { Client, Declarations, RequiredAccess } from '@keelson/client';
+import type { Client, Declarations } from '@keelson/client';
+import type { RequiredAccess } from '@keelson/client/internal';
 import type { EventRecorder } from '@keelson/controller';
 import type { Cluster as AnyCluster, ClusterOptions, Controllers } from '@keelson/controller/internal';
-import type { HookRegistry } from '@keelson/hooks';
+import type { Hooks } from '@keelson/hooks';
 import type { Term } from '@keelson/leader-election';
 import type { Runnable, RunnableHandle, RunnableOptions, Service } from '@keelson/lifecycle';
 import type { MetricsRegistry, Status } from '@keelson/status';
@@ -15,11 +16,11 @@ export interface Manager extends Service, Controllers<Term> {
   /** Its writes show in the cache at once. It refuses them from the end of a term until that term's work has settled. */
   readonly client: Client;
   readonly cache: Informers;
-  readonly hooks: HookRegistry<Checkpoints>;
+  readonly hooks: Pick<Hooks<Checkpoints>, 'on' | 'provide'>;
   /** Routes are declared before the start. */
   readonly webhooks: Webhooks;
   readonly events: Pick<EventRecorder, 'about'>;
-  readonly status: Omit<Status, 'reporter'>;
+  readonly status: Omit<Status, 'reporter' | 'readyWhileStarting'>;
   readonly metrics: MetricsRegistry;
   /** The ports of the servers that were asked for. A port of 0 is filled in at the start. */
   readonly ports: { readonly probes?: number; readonly metrics?: number; readonly webhooks?: number };

@@ -1,6 +1,5 @@
 // What a webhook must not be asked about, since the answer would have to come from an operator that is waiting for it.
-import type { WebhookDeclaration } from '@keelson/client';
-import { resourceName } from '@keelson/client/internal';
+import { resourceName, type WebhookDeclaration } from '@keelson/client/internal';
 import type { Operator } from './options.js';
 
 export type AdmissionRoute = Exclude<WebhookDeclaration, { type: 'conversion' }>;

@@ -1,7 +1,6 @@
-export { createStatus, type Status, type StatusOptions } from './status.js';
+export { createStatus, type Status } from './status.js';
 export type { ComponentSnapshot, StatusSnapshot } from './snapshot.js';
-export type { Check, CheckOptions } from './checks.js';
-export type { CheckResult, Probe, ProbeOptions } from './probes.js';
-export { createMetrics, type MetricsOptions, type MetricsRegistry } from './metrics.js';
-export { createStatusServer, type StatusServer, type StatusServerOptions } from './server.js';
-export { createLogger, type LoggerOptions } from './logger.js';
+export type { Check } from './checks.js';
+export { createMetrics, type MetricsRegistry } from './metrics.js';
+export { createStatusServer, type StatusServer } from './server.js';
+export { createLogger } from './logger.js';

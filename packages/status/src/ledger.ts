@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
-import type {
-  ComponentDeclaration,
-  ComponentReporter,
-  ComponentState,
-  Leadership,
-  PassedCheckpoint,
-  StatusReporter,
-} from '@keelson/lifecycle';
-import { readDetails } from '@keelson/lifecycle/internal';
+import {
+  readDetails,
+  type ComponentDeclaration,
+  type ComponentReporter,
+  type ComponentState,
+  type Leadership,
+  type PassedCheckpoint,
+  type StatusReporter,
+} from '@keelson/lifecycle/internal';
 import { causeText, describeCause } from './cause.js';
 import type { ComponentSnapshot, Transition, StateName, StatusSnapshot } from './snapshot.js';
 

@@ -1,5 +1,5 @@
-import type { Metrics, Series, Telemetry } from '@keelson/lifecycle';
-import { checkOptions, option, refusePromise } from '@keelson/lifecycle/internal';
+import type { Metrics, Telemetry } from '@keelson/lifecycle';
+import { checkOptions, option, refusePromise, type Series } from '@keelson/lifecycle/internal';
 import { Counter, Gauge, Histogram, Registry, type Metric } from 'prom-client';
 import { complainTo } from './complain.js';
 import { statusRule, withMethod } from './option-rules.js';
@@ -55,7 +55,11 @@ export function createMetrics(options: MetricsOptions = {}): MetricsRegistry {
   function bind<M extends Metric>(shape: string, { name, labels: given }: Series, owner: Owner, create: () => M) {
     const taken = ofProcess.has(name) || ofStatus.has(name) ? 'built in' : (families.get(name)?.shape ?? shape);
     if (taken !== shape) throw new Error(`metric "${name}" is already ${taken}, so it cannot be ${shape}`);
-    const family = (families.get(name) as Family<M> | undefined) ?? { metric: create(), shape, series: new Map() };
+    const family: Family<M> = (families.get(name) as Family<M> | undefined) ?? {
+      metric: create(),
+      shape,
+      series: new Map(),
+    };
     const labels = { ...given };
     const key = JSON.stringify(Object.entries(labels).sort());
     const owners = family.series.get(key)?.owners ?? new Set<Owner>();

@@ -1,5 +1,4 @@
-import type { Series } from '@keelson/lifecycle';
-import { checkOptions, option } from '@keelson/lifecycle/internal';
+import { checkOptions, option, type Series } from '@keelson/lifecycle/internal';
 
 const isLabel = ([name, value]: [string, unknown]) => /^(?!__)[a-zA-Z_]\w*$/.test(name) && typeof value === 'string';
 const ascends = (bounds: readonly number[]) =>

@@ -1,4 +1,5 @@
-import type { ComponentDetails, ComponentState, PassedCheckpoint } from '@keelson/lifecycle';
+import type { ComponentDetails } from '@keelson/lifecycle';
+import type { ComponentState, PassedCheckpoint } from '@keelson/lifecycle/internal';
 
 export type StateName = ComponentState['state'];
 

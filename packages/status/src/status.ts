@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
-import type { StatusReporter, Telemetry } from '@keelson/lifecycle';
-import { checkOptions, option, resolveTelemetry } from '@keelson/lifecycle/internal';
+import type { Telemetry } from '@keelson/lifecycle';
+import { checkOptions, option, resolveTelemetry, type StatusReporter } from '@keelson/lifecycle/internal';
 import { causeText, reasonText } from './cause.js';
 import { createChecks, probeRule, type Check, type CheckOptions } from './checks.js';
 import { complainTo } from './complain.js';

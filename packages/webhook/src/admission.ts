@@ -1,4 +1,4 @@
-import type { WebhookDeclaration } from '@keelson/client';
+import type { WebhookDeclaration } from '@keelson/client/internal';
 import { abortable } from '@keelson/lifecycle';
 import { toError } from '@keelson/lifecycle/internal';
 import type { AdmissionContext, Operation } from './admission-request.js';

@@ -1,5 +1,5 @@
-import { ApiError, type Access, type Client, type Resource, type WebhookDeclaration } from '@keelson/client';
-import { resourceName } from '@keelson/client/internal';
+import { ApiError, type Access, type Client, type Resource } from '@keelson/client';
+import { resourceName, type WebhookDeclaration } from '@keelson/client/internal';
 import { pause, type Telemetry } from '@keelson/lifecycle';
 
 export interface ConversionWait {

@@ -1,14 +1,5 @@
 export { createWebhookServer, type WebhookServer } from './server.js';
-export type { CertificateFiles, SelfManagedCertificates, WebhookServerOptions } from './options.js';
-export type { AdmissionOptions, Webhooks } from './webhooks.js';
+export type { Webhooks } from './webhooks.js';
 export { deny, type Denial } from './denial.js';
-export type {
-  AdmissionContext,
-  AdmissionRequest,
-  MutatingHandler,
-  MutationRequest,
-  Operation,
-  UserInfo,
-  ValidatingHandler,
-} from './admission-request.js';
-export type { Conversion, ConversionContext, Converted } from './conversion.js';
+export type { AdmissionRequest, MutatingHandler, MutationRequest, ValidatingHandler } from './admission-request.js';
+export type { Conversion, ConversionContext } from './conversion.js';

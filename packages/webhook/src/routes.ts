@@ -1,5 +1,5 @@
-import type { KubeObject, Resource, WebhookDeclaration } from '@keelson/client';
-import { resourceName, resourceOption } from '@keelson/client/internal';
+import type { KubeObject, Resource } from '@keelson/client';
+import { resourceName, resourceOption, type WebhookDeclaration } from '@keelson/client/internal';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
 import type { Operation } from './admission-request.js';
 import type { AdmissionDeclaration, AdmissionRoute } from './admission.js';

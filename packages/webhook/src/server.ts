@@ -1,6 +1,13 @@
-import type { Access, KubeObject, WebhookDeclaration } from '@keelson/client';
-import { linkSignals, type ComponentReporter, type Scope } from '@keelson/lifecycle';
-import { abortError, resolveTelemetry, toError, trackComponent } from '@keelson/lifecycle/internal';
+import type { Access, KubeObject } from '@keelson/client';
+import type { WebhookDeclaration } from '@keelson/client/internal';
+import { linkSignals, type Scope } from '@keelson/lifecycle';
+import {
+  abortError,
+  resolveTelemetry,
+  toError,
+  trackComponent,
+  type ComponentReporter,
+} from '@keelson/lifecycle/internal';
 import { createFileSource } from './certificates/files.js';
 import { createSelfManagedSource } from './certificates/self-managed.js';
 import { awaitConversion, type ConversionWait } from './conversion-reach.js';

@@ -109,11 +109,11 @@ export class Applier {
   }
 
   /** The everyday cases, which need no read. Resolves with nothing where it takes the live object to decide. */
-  async #applyByCache(request: ApplyRequest, desired: Child, { view: { informer }, selective }: OwnedKind) {
-    const cached = readCached(informer, desired.metadata);
+  async #applyByCache(request: ApplyRequest, desired: Child, { view, selective }: OwnedKind) {
+    const cached = readCached(view.informer, desired.metadata);
     try {
       if (!cached) return selective ? undefined : await this.#create(request, desired);
-      const entries = informer.managedFieldsOf(cached);
+      const entries = view.managedFieldsOf(cached);
       if (!isControlledBy(cached, request.reconciled) || this.#hasFormerFields(entries ?? [])) return undefined;
       if (this.#isNoOp(request.resource, cached, entries ?? [], desired)) return cached;
       return entries && (await this.#send(request, desired, cached));

@@ -11,8 +11,15 @@ import {
   type KubeObject,
 } from '@keelson/client';
 import { realKindOf } from '@keelson/client/internal';
-import { linkSignals, repeat, type ComponentReporter, type Telemetry } from '@keelson/lifecycle';
-import { checkOptions, option, resolveTelemetry, toError, trackComponent } from '@keelson/lifecycle/internal';
+import { linkSignals, repeat, type Telemetry } from '@keelson/lifecycle';
+import {
+  checkOptions,
+  option,
+  resolveTelemetry,
+  toError,
+  trackComponent,
+  type ComponentReporter,
+} from '@keelson/lifecycle/internal';
 import { SeriesTable, type Occurrence, type Series } from './series.js';
 
 /** Records Events about one object. A call returns at once and never throws; trouble shows in the status. */

@@ -1,5 +1,5 @@
-import type { Resource, Schema } from '@keelson/client';
-import { resourceName } from '@keelson/client/internal';
+import type { Resource } from '@keelson/client';
+import { resourceName, type Schema } from '@keelson/client/internal';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
 import { safeParse, type $ZodType } from 'zod/v4/core';
 import { conditionsSchema } from './conditions.js';

@@ -1,4 +1,4 @@
-import type { PassedCheckpoint } from '@keelson/lifecycle';
+import type { PassedCheckpoint } from '@keelson/lifecycle/internal';
 import type { StatusSnapshot } from '../snapshot.js';
 import type { StatusSummary } from '../summary.js';
 

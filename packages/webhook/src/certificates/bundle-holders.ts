@@ -4,9 +4,8 @@ import {
   ValidatingWebhookConfiguration,
   type Client,
   type Resource,
-  type WebhookDeclaration,
 } from '@keelson/client';
-import { resourceName } from '@keelson/client/internal';
+import { resourceName, type WebhookDeclaration } from '@keelson/client/internal';
 
 /** An object that tells the API server which CAs to trust for some of our routes. */
 export interface BundleHolder {

@@ -7,9 +7,9 @@ import { basename, dirname, join } from 'node:path';
 import { create } from 'tar';
 import { afterEach, beforeEach, expect, it, onTestFinished, vi } from 'vitest';
 import { stringify } from 'yaml';
-import { buildForChildren } from '../../test/child.js';
-import { findBinaries, missingBinaries, startControlPlane } from '../index.js';
-import { cacheDirectory } from './cache.js';
+import { buildForChildren } from '../child.js';
+import { findBinaries, missingBinaries, startControlPlane } from '../../src/index.js';
+import { cacheDirectory } from '../../src/binaries/cache.js';
 
 const NAMES = ['etcd', 'kube-apiserver', 'kubectl'];
 const PLATFORM = `${process.platform}-${process.arch === 'x64' ? 'amd64' : process.arch}`;

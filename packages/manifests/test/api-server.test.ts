@@ -5,10 +5,10 @@ import { FENCE_EXTRAS } from '@keelson/leader-election';
 import { startControlPlane, type ControlPlane } from '@keelson/testing';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { z } from 'zod';
-import { lookalikes } from '../test/lookalikes.js';
-import { crds, declarations, Ticket, TicketV2 } from '../test/operator.js';
-import { cases } from '../test/schema-cases.js';
-import { customResourceDefinition, generateManifests } from './index.js';
+import { lookalikes } from './lookalikes.js';
+import { crds, declarations, Ticket, TicketV2 } from './operator.js';
+import { cases } from './schema-cases.js';
+import { customResourceDefinition, generateManifests } from '../src/index.js';
 
 const define = (kind, definition) =>
   defineResource({ group: 'test.dev', version: 'v1', kind, plural: `${kind.toLowerCase()}s`, ...definition });

@@ -2,10 +2,10 @@ import { cp, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { OPERATOR_FOLDER } from './install.js';
-import { failuresOf } from './report.js';
-import { runChaos } from './run.js';
-import { STRIKES } from './strikes.js';
+import { OPERATOR_FOLDER } from '../../src/chaos/install.js';
+import { failuresOf } from '../../src/chaos/report.js';
+import { runChaos } from '../../src/chaos/run.js';
+import { STRIKES } from '../../src/chaos/strikes.js';
 
 /** A run ends on what it has seen, never on the clock, so on a slow machine it just takes longer. */
 const timeout = 600_000;

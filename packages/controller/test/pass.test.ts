@@ -3,8 +3,8 @@ import { ConfigMap } from '@keelson/client';
 import { defer } from '@keelson/lifecycle/internal';
 import { describe, it, vi } from 'vitest';
 import { z } from 'zod';
-import { crdOf, kindOf, useCluster, Widget } from '../test/operator.js';
-import { generationChanged, requeueAfter, TerminalError } from './index.js';
+import { crdOf, kindOf, useCluster, Widget } from './operator.js';
+import { generationChanged, requeueAfter, TerminalError } from '../src/index.js';
 
 const cluster = useCluster();
 const NAME = 'example.com/cleanup';

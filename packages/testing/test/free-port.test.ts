@@ -2,8 +2,8 @@ import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { expect, it, vi } from 'vitest';
-import { freePort, reservePort } from './free-port.js';
-import { startControlPlane } from './index.js';
+import { freePort, reservePort } from '../src/free-port.js';
+import { startControlPlane } from '../src/index.js';
 
 vi.mock('node:crypto', async (importOriginal) => {
   const crypto = await importOriginal();

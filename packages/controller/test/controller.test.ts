@@ -2,8 +2,8 @@ import { createCache } from '@keelson/cache';
 import { ConfigMap, createClient, defineResource, Deployment } from '@keelson/client';
 import { defer } from '@keelson/lifecycle/internal';
 import { describe, it } from 'vitest';
-import { useCluster, Widget } from '../test/operator.js';
-import { createController, generationChanged, TerminalError, watching } from './index.js';
+import { useCluster, Widget } from './operator.js';
+import { createController, generationChanged, TerminalError, watching } from '../src/index.js';
 
 const cluster = useCluster();
 const names = ({ passes }) => passes.splice(0).map(({ metadata }) => metadata.name);

@@ -4,12 +4,12 @@ import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, it, onTestFinished, vi } from 'vitest';
-import { buildForChildren } from '../../test/child.js';
-import { processesMentioning } from '../../test/processes.js';
-import { reservePort } from '../free-port.js';
-import { findBinaries, freePort, startControlPlane } from '../index.js';
+import { buildForChildren } from '../child.js';
+import { processesMentioning } from '../processes.js';
+import { reservePort } from '../../src/free-port.js';
+import { findBinaries, freePort, startControlPlane } from '../../src/index.js';
 
-vi.mock('../free-port.js', { spy: true });
+vi.mock('../../src/free-port.js', { spy: true });
 
 let children;
 let scratch;

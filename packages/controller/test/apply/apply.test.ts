@@ -1,6 +1,6 @@
 import { ConfigMap, Deployment, Namespace, Secret, Service } from '@keelson/client';
 import { describe, it } from 'vitest';
-import { copying, failures, Plain, Region, useCluster } from '../../test/operator.js';
+import { copying, failures, Plain, Region, useCluster } from '../operator.js';
 
 const cluster = useCluster();
 

@@ -1,8 +1,8 @@
 import { createCache } from '@keelson/cache';
 import { ConfigMap, createClient, KubeEvent, Secret } from '@keelson/client';
 import { describe, it } from 'vitest';
-import { copying, failures, useCluster, Widget } from '../../test/operator.js';
-import { createController } from '../index.js';
+import { copying, failures, useCluster, Widget } from '../operator.js';
+import { createController } from '../../src/index.js';
 
 const cluster = useCluster({ apiServerFlags: ['--enable-admission-plugins=OwnerReferencesPermissionEnforcement'] });
 

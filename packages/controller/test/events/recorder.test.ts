@@ -1,9 +1,9 @@
 import { ConfigMap, createClient, KubeEvent, Secret } from '@keelson/client';
 import { createManualClock } from '@keelson/lifecycle';
 import { describe, it } from 'vitest';
-import { useCluster, Widget } from '../../test/operator.js';
-import { createRecorder } from '../../test/recorder.js';
-import { createEventRecorder } from '../index.js';
+import { useCluster, Widget } from '../operator.js';
+import { createRecorder } from '../recorder.js';
+import { createEventRecorder } from '../../src/index.js';
 
 const cluster = useCluster();
 

@@ -1,7 +1,7 @@
 import { Secret } from '@keelson/client';
 import { describe, it } from 'vitest';
-import { crdOf, kindOf, Plain, useCluster, Widget } from '../../test/operator.js';
-import { TerminalError } from '../index.js';
+import { crdOf, kindOf, Plain, useCluster, Widget } from '../operator.js';
+import { TerminalError } from '../../src/index.js';
 
 /** Its CRD knows one field of the status. */
 const Narrow = kindOf('Narrow');

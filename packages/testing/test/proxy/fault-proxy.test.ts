@@ -4,8 +4,8 @@ import { readFileSync } from 'node:fs';
 import { Agent } from 'node:https';
 import { connect as connectTls } from 'node:tls';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, it } from 'vitest';
-import { connectHttp2, sendHttp1 } from '../../test/http.js';
-import { startControlPlane, startFaultProxy } from '../index.js';
+import { connectHttp2, sendHttp1 } from '../http.js';
+import { startControlPlane, startFaultProxy } from '../../src/index.js';
 
 let plane;
 let proxy;

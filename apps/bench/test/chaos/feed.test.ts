@@ -1,7 +1,7 @@
 import { startControlPlane } from '@keelson/testing';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
-import { Feed } from './feed.js';
-import { NAMESPACE, PATHS } from './objects.js';
+import { Feed } from '../../src/chaos/feed.js';
+import { NAMESPACE, PATHS } from '../../src/chaos/objects.js';
 
 let plane;
 let beforeCompaction;

@@ -3,10 +3,10 @@ import { mkdtemp, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { crd } from '../../test/crd.js';
-import { sendHttp1 } from '../../test/http.js';
-import { processesMentioning } from '../../test/processes.js';
-import { missingBinaries, startControlPlane, startFaultProxy } from '../index.js';
+import { crd } from '../crd.js';
+import { sendHttp1 } from '../http.js';
+import { processesMentioning } from '../processes.js';
+import { missingBinaries, startControlPlane, startFaultProxy } from '../../src/index.js';
 
 const missing = await missingBinaries('kube-controller-manager', 'kube-scheduler');
 const configMaps = (namespace = 'default') => `/api/v1/namespaces/${namespace}/configmaps`;

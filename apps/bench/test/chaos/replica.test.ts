@@ -2,8 +2,8 @@ import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
-import { Checker } from './checker.js';
-import { Replica } from './replica.js';
+import { Checker } from '../../src/chaos/checker.js';
+import { Replica } from '../../src/chaos/replica.js';
 
 /** Runs a script as a replica, and resolves with what the checker makes of its first exit. */
 async function judge(script, { signal, terminationGraceMs } = {}) {
