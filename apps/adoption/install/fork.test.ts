@@ -1,4 +1,4 @@
-import { readdir, readFile, writeFile } from 'node:fs/promises';
+import { readdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { expect, it } from 'vitest';
@@ -19,6 +19,10 @@ it('a copy of the reference operator with another API group builds and passes by
   await writeFile(api, (await readFile(api, 'utf8')).replace(/(?<=const GROUP = ')[^']+/, 'network.example.org'));
   const output = await shellIn(fork).run('bash', ['-ec', buildAndTest]);
   expect(stripVTControlCharacters(output)).toMatch(/Tests +\d+ passed/);
+
+  const image = await readdir(join(fork, 'image'));
+  const sizes = await Promise.all(image.map(async (file) => (await stat(join(fork, 'image', file))).size));
+  expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(5e6);
 
   const config = await readdir(join(fork, 'config'), { recursive: true });
   expect(config).toContain('crd/ipclaims.network.example.org.yaml');

@@ -7,6 +7,7 @@ import { handover, largeHandover, takeover } from './experiments/leadership.js';
 import { idle, schema } from './experiments/overheads.js';
 import { reconcile, warmReconcile } from './experiments/reconcile.js';
 import { syncPods, syncWidgets } from './experiments/sync.js';
+import { manyNamespaces } from './experiments/tenants.js';
 import { watchPods, watchWidgets } from './experiments/watch.js';
 import { createLauncher } from './launch.js';
 import { NAMES } from './lineup.js';
@@ -17,8 +18,9 @@ const EXPERIMENTS = [
   ...[syncWidgets, syncPods, watchWidgets, watchPods, reconcile, handover],
   ...[largeHandover, takeover, manyObjects, manyKeys, idle, schema],
   ...[heapAcrossEvents, heapAcrossPasses, heapAcrossTerms],
-  // Last, since it changes many of the objects that others read.
+  // Last, since they change many of the objects that others read, and load the server.
   warmReconcile,
+  manyNamespaces,
 ];
 
 export interface Plan extends Pick<Bench, 'sizes' | 'runs' | 'streaming' | 'contenders' | 'queue'> {

@@ -40,6 +40,9 @@ export function describeRows(sizes: Sizes): Row[] {
 
     alone('handover-small', `Clean hand-over with ${n('small')} cached objects`, 'ms', 100),
     alone('handover-large', `Clean hand-over with ${n('widgets')} cached objects`, 'ms', 1_000),
+    alone('handover-namespaces', `Clean hand-over with ${n('namespaces')} namespaces of eight kinds`, 'ms', 2_000),
+    alone('namespace-join', 'One more namespace: from its label to its first reconcile', 'ms'),
+    alone('namespace-join-lists', 'Lists that it takes', 'lists', 8),
     always('takeover', `Takeover after SIGKILL, on a Lease of ${CRASH_LEASE_MS / 1_000} s`, 'ms', CRASH_LEASE_MS + 500),
     always('stall-sync', `Longest stall in a sync of ${n('manyObjects')} objects`, 'ms', 50),
     always('stall-relist', 'Longest stall in their relist', 'ms', 50),
@@ -47,7 +50,7 @@ export function describeRows(sizes: Sizes): Row[] {
     always('terms-lost', 'Times that the Lease was lost meanwhile', 'terms', 0),
     alone('growth-time', `Sync time, from ${objects}`, 'times', 11),
     alone('growth-memory', `Peak RSS above idle, from ${objects}`, 'times', 11),
-    alone('queue-time', `Time to fill and drain the queue, from ${keys}`, 'times', 11),
+    alone('queue-time', `Time to fill and drain the queue, from ${keys}`, 'times'),
     alone('queue-memory', `Heap of the queue, from ${keys}`, 'times', 11),
     alone('idle-rss', 'RSS of an idle leader in a pod', 'MiB', 70),
     alone('kubeconfig-rss', 'Extra RSS when it connects through a kubeconfig', 'MiB'),

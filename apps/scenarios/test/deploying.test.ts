@@ -1,7 +1,7 @@
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { ConfigMap, createLogger, createManager, defineResource } from '@keelson/manager';
+import { ConfigMap, createLogger, createManager, defineResource, Secret } from '@keelson/manager';
 import { generateManifests } from '@keelson/manifests';
 import { missingBinaries, startControlPlane } from '@keelson/testing';
 import { afterAll, beforeAll, describe, it } from 'vitest';
@@ -271,5 +271,62 @@ describe.skipIf(reason).concurrent("deleting a namespace that holds the operator
     await expect.poll(() => trueConditions('down'), ROUNDS).toMatch(held('down'));
     await run(UNINSTALL);
     expect((await find(rbac('down', 'roles'))).items).toEqual([]);
+  });
+});
+
+describe.skipIf(reason).concurrent('the generated rights', () => {
+  /** Installs and starts an operator that gives each ConfigMap a Secret, an Event and a finalizer. */
+  async function run({ onTestFinished }, name, namespaces, leaderElection) {
+    const cleaned = [];
+    function createOperator(settings) {
+      const manager = createManager({ name, logger, namespaces, leaderElection, ...settings });
+      manager.requires({ resource: Secret, verbs: ['get'] });
+      manager.controller(ConfigMap, {
+        owns: [Secret],
+        async reconcile({ metadata }, { apply, client, events }) {
+          await apply(Secret, {});
+          await client.get(Secret, metadata);
+          events.normal('Served', 'served');
+        },
+        finalizer: { name: 'example.com/cleanup', cleanup: () => setTimeout(500).then(() => void cleaned.push(name)) },
+      });
+      return manager;
+    }
+    const declarations = createOperator({}).declarations();
+    await (
+      await writeConfig(declarations, {})
+    )(INSTALL);
+    const kubeconfig = await plane.kubeconfigFor({ namespace: `${name}-system`, serviceAccount: name });
+    const manager = createOperator({ kubeconfig });
+    onTestFinished(() => manager.stop());
+    await manager.start();
+    return { cleaned, objects: generateManifests(declarations, { image: 'desk:1' }).objects };
+  }
+
+  async function expectServed(expect, namespace) {
+    await plane.request('POST', `/api/v1/namespaces/${namespace}/configmaps`, { metadata: { name: 'one' } });
+    await expect.poll(() => plane.kubectl(['get', 'events', '-n', namespace])).toContain('Served');
+  }
+
+  it("need no ClusterRole for 'own'", async (context) => {
+    const { objects } = await run(context, 'homely', 'own', { namespace: 'homely-system', fence: false });
+    context.expect(objects.filter(({ kind }) => kind.startsWith('Cluster'))).toEqual([]);
+    await expectServed(context.expect, 'homely-system');
+  });
+
+  it('for a selection are bound in each namespace, and last until it is cleaned up', async (context) => {
+    const { expect } = context;
+    const { objects, cleaned } = await run(context, 'landlord', { labelSelector: 'landlord' }, false);
+    const everywhere = objects.find(({ kind, metadata }) => kind === 'ClusterRole' && metadata.name === 'landlord');
+    expect(everywhere.rules).toEqual([{ apiGroups: [''], resources: ['namespaces'], verbs: ['list', 'watch'] }]);
+
+    await createNamespace('lodger');
+    const binding = ['--clusterrole=landlord-tenant', '--serviceaccount=landlord-system:landlord'];
+    await plane.kubectl(['create', 'rolebinding', 'any-name', '-n', 'lodger', ...binding]);
+    await plane.kubectl(['label', 'namespace', 'lodger', 'landlord=']);
+    await expectServed(expect, 'lodger');
+    await deleteNamespace('lodger');
+    await expect.poll(() => findNamespace('lodger'), ROUNDS).toBeUndefined();
+    expect(cleaned).not.toEqual([]);
   });
 });

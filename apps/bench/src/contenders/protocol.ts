@@ -7,12 +7,13 @@ export type Kind = 'widgets' | 'pods';
 /** What the harness asks of a contender, as JSON in its one argument. go/protocol.go mirrors it. */
 export interface Job {
   /** Every contender can do the first three, and Go the fourth. The rest are Keelson's alone. */
-  readonly work: 'sync' | 'watch' | 'reconcile' | 'lead' | 'idle' | 'scale' | 'queue' | 'events' | 'passes' | 'terms';
+  readonly work:
+    'sync' | 'watch' | 'reconcile' | 'lead' | 'idle' | 'scale' | 'queue' | 'events' | 'passes' | 'terms' | 'tenants';
   readonly kind?: Kind;
   readonly namespace?: string;
   /** Names the Lease, and is what a reconcile writes. */
   readonly name?: string;
-  /** How many objects, keys, events, passes or terms. */
+  /** How many objects, keys, events, passes, terms or namespaces. */
   readonly count?: number;
   /** How many of them come before the measurement begins. */
   readonly warmUp?: number;

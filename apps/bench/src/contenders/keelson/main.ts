@@ -5,13 +5,14 @@ import { createOperator, createPeer } from './operator.js';
 import { redirectPodFiles } from './pod-files.js';
 import { scale } from './scale.js';
 import { events, passes, terms } from './soak.js';
+import { tenants } from './tenants.js';
 
 const job = takeJob();
 redirectPodFiles(process.env.BENCH_POD_ROOT!);
 const operator = await createOperator(job);
 
 const compared = { sync, watch, reconcile };
-const own = { lead, idle, scale, events, passes, terms };
+const own = { lead, idle, scale, events, passes, terms, tenants };
 if (job.work in compared) await compared[job.work as keyof typeof compared](createPeer(operator), job);
 else await own[job.work as keyof typeof own](operator);
 await operator.manager.done;
