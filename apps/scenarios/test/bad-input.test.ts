@@ -82,7 +82,7 @@ describe('a declaration', () => {
   it('is refused after a stop, even of a manager that never started', async () => {
     const manager = create();
     await manager.stop();
-    expect(() => manager.add(idle('a'), { runOn: 'leader' })).toThrow('cannot add "a": shop is stopped');
+    expect(() => manager.add(idle('a'), { runOn: 'leader' })).toThrow('cannot add "a": the stop has begun');
     expect(() => manager.cache.informer(ConfigMap)).toThrow('has stopped');
     expect(() => manager.hooks.on('afterShutdown', 'a', reconcile)).toThrow('will not come again');
   });

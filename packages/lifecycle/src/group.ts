@@ -9,7 +9,6 @@ import { startTogether, type Launch, type Scope } from './scope.js';
 import { checkNeeds } from './stages.js';
 import { Supervisor } from './supervisor.js';
 import { resolveTelemetry, type Telemetry } from './telemetry.js';
-import { describeError } from './thrown.js';
 
 export interface GroupOptions {
   /** For runnables that have no policy of their own. @defaultValue 'fail' */
@@ -70,7 +69,7 @@ export function createGroup<Context = object>(groupOptions: GroupOptions = {}): 
   function add(runnable: Runnable<Context>, options: RunnableOptions = {}): RunnableHandle {
     checkRunnable(runnable, options);
     const { name } = runnable;
-    if (closed?.aborted) throw new Error(`cannot add "${name}": ${describeError(closed.reason)}`);
+    if (closed?.aborted) throw new Error(`cannot add "${name}": the stop has begun`);
     if (telemetry.status.has(name) || [...members.keys()].some((other) => other.name === name)) {
       throw new Error(`a component named "${name}" has already been added: give this one another name`);
     }

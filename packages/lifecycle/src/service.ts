@@ -16,7 +16,7 @@ export interface ServiceOptions {
   /** The stop sequence. It runs once, however far `start` got, and even if that was never called. */
   stop(scope: StopScope): Promise<void>;
   /** Called at the moment that the stop is asked for, before any signal aborts. */
-  onStopping?(reason: Error): void;
+  onStopping?(): void;
   /** Sees every failure of a start together. Return `'fail'`, or throw, to fail a start that would have gone on. */
   onStartFailures?(failures: readonly Failure[]): 'fail' | 'continue' | void | Promise<'fail' | 'continue' | void>;
   /** Bounds the whole stop. @defaultValue 25_000 */
@@ -77,11 +77,10 @@ export function createService(options: ServiceOptions): Service {
     // Not the signal: whoever hears of the new state may call stop() before that has aborted.
     if (stoppedBy) return;
     stoppedBy = cause;
-    const reason = abortError(`${name} is stopping`);
     budget.begin();
-    options.onStopping?.(reason);
+    options.onStopping?.();
     status.service({ state: 'stopping' });
-    stopping.abort(reason);
+    stopping.abort(abortError(`${name} is stopping`));
   }
 
   async function startUp(): Promise<void> {

@@ -50,10 +50,10 @@ export function createSequence(parts: Parts, started: () => Promise<void>): Sequ
       await abortable(firstTerm.promise, scope.signal);
     },
 
-    onStopping(reason) {
+    onStopping() {
       unreadySince = clock.now();
       webhooks.seal();
-      parts.stopping.abort(reason);
+      parts.stopping.abort();
     },
 
     async stop(scope) {

@@ -1,5 +1,6 @@
 import { execFile, type ExecFileException } from 'node:child_process';
 import { promisify } from 'node:util';
+import { onAbort } from '@keelson/lifecycle';
 import type { ExecPlugin } from './profile.js';
 import type { LoginSettings } from './proof.js';
 import { describeSystemError } from './read-file.js';
@@ -15,15 +16,16 @@ const DRAIN_MS = 500;
 export async function runCommand(plugin: ExecPlugin, { env, timeoutMs, closed }: LoginSettings): Promise<string> {
   try {
     closed.throwIfAborted();
-    const limits = { timeout: timeoutMs, maxBuffer: MAX_OUTPUT_BYTES, signal: closed, killSignal: 'SIGKILL' } as const;
-    const running = promisify(execFile)(plugin.command, plugin.args, { env, ...limits });
+    const running = promisify(execFile)(plugin.command, plugin.args, { env, maxBuffer: MAX_OUTPUT_BYTES });
     const { stdin, stdout, stderr } = running.child;
+    const kill = () => running.child.kill('SIGKILL');
+    const [timer, unlisten] = [setTimeout(kill, timeoutMs), onAbort(closed, kill)];
     stdin?.end();
     stderr?.on('data', (text: string) => process.stderr.write(text));
     // The immediate lets a stalled event loop read the pipes before they are closed.
     const closePipes = () => setImmediate(() => [stdout, stderr].forEach((pipe) => pipe?.destroy()));
-    running.child.once('exit', () => setTimeout(closePipes, DRAIN_MS).unref());
-    return (await running).stdout;
+    running.child.once('exit', () => (running.child.killed ? closePipes() : setTimeout(closePipes, DRAIN_MS).unref()));
+    return (await running.finally(() => (clearTimeout(timer), unlisten()))).stdout;
   } catch (error) {
     // eslint-disable-next-line preserve-caught-error -- Node's error quotes the arguments and the output.
     throw new Error(
