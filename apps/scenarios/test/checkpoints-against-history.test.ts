@@ -96,6 +96,7 @@ for (const seed of SEEDS) {
         expect(reads.filter(({ identity }) => identity === next).length).toBeGreaterThanOrEqual(2);
         for (const { found, history } of reads) expect(found).toEqual(history);
         standby.proxy.clear();
+        await leader.manager.stop();
         leader = standby;
       }
     });

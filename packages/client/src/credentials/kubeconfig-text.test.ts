@@ -42,9 +42,8 @@ it('runs a plugin, and reads a file, where that is allowed', async () => {
   const plugin = scratch.plugin();
   plugin.answer({ token: 'of-plugin' });
   const textOf = (user) => stringify(kubeconfigOf(CLUSTER, user));
-  const exec = { ...plugin.exec, command: scratch.path(plugin.exec.command) };
   const [first, second] = [
-    await load({ text: textOf({ exec }), allowPlugins: true }),
+    await load({ text: textOf({ exec: plugin.exec }), allowPlugins: true }),
     await load({ text: textOf({ tokenFile: scratch.write('token', 'of-file') }), allowFiles: true }),
   ];
   expect([first.headers.authorization, second.headers.authorization]).toEqual(['Bearer of-plugin', 'Bearer of-file']);
