@@ -7,7 +7,7 @@ import type { ControllerOptions } from './options.js';
 
 export type ControllerHandle = RunnableHandle & Pick<Controller, 'trigger'>;
 
-interface Critical {
+export interface Critical {
   /** Whether `/readyz` fails while it is down, and `/healthz` once it has failed for good. @defaultValue false */
   readonly critical?: boolean;
 }
