@@ -1,5 +1,5 @@
 import type { Frozen, KubeObject, ManagedFieldsEntry, Namespaces } from '@keelson/client';
-import type { Prerequisite } from '@keelson/lifecycle';
+import { onAbort, type Prerequisite } from '@keelson/lifecycle';
 import type { Namespace } from './hold-up.js';
 import { InformerView } from './informer-view.js';
 import type { Informer, InformerHandler, SubscribeOptions } from './informer.js';
@@ -67,6 +67,20 @@ export class ControllerView {
   /** The entries of `fieldManagers` on a cached object that has an owner, or nothing if they are not known. */
   managedFieldsOf(object: Frozen<KubeObject>): Frozen<ManagedFieldsEntry[]> | undefined {
     return this.#shared.transformer.managedFieldsOf(object as KubeObject);
+  }
+
+  /** An index that lasts until the signal aborts. A look-up covers one namespace, or all that can be read. */
+  index(indexer: (object: KubeObject) => string | undefined, signal: AbortSignal) {
+    const shared = this.#shared;
+    const valuesOf = (object: KubeObject) => [indexer(object) ?? []].flat();
+    onAbort(signal, shared.addIndex(valuesOf));
+    return (value: string, namespace: Namespace): KubeObject[] => {
+      const partitions = namespace ? [shared.partitionFor(namespace) ?? []].flat() : shared.partitions;
+      const found = partitions.flatMap(({ readable, deltas }) =>
+        readable ? deltas.store.table.lookUp(valuesOf, value) : [],
+      );
+      return namespace ? found.filter(({ metadata }) => metadata.namespace === namespace) : found;
+    };
   }
 
   /** Those of every namespace that can be read. */

@@ -105,8 +105,7 @@ export class InformerView implements Informer {
         return [THREW];
       }
     };
-    indexes.add(valuesOf);
-    for (const { deltas } of this.#shared.partitions) deltas.store.addIndex(valuesOf);
+    const removeIndex = this.#shared.addIndex(valuesOf);
     return {
       get: (value) => {
         const partitions = this.#whole();
@@ -118,8 +117,8 @@ export class InformerView implements Informer {
         return lookUp(value);
       },
       remove: () => {
-        if (indexes.delete(valuesOf)) this.#indexNames.delete(name);
-        for (const { deltas } of this.#shared.partitions) deltas.store.removeIndex(valuesOf);
+        if (indexes.has(valuesOf)) this.#indexNames.delete(name);
+        removeIndex();
       },
     };
   }

@@ -5,3 +5,5 @@ export type { DeclaredOptions } from './definition.js';
 export { isBehind } from './errors.js';
 export { needOf } from './strict-reads.js';
 export type { InformerScope } from './informer.js';
+export { freezeDeep } from './freeze.js';
+export { checkSpec } from './transformer.js';

@@ -105,6 +105,16 @@ export class SharedInformer {
     return this.run?.partitions.get(this.definition.namespaces === 'all' ? undefined : namespace);
   }
 
+  /** Returns the undo. */
+  addIndex(valuesOf: IndexValues): () => void {
+    this.indexes.add(valuesOf);
+    for (const { deltas } of this.partitions) deltas.store.addIndex(valuesOf);
+    return () => {
+      this.indexes.delete(valuesOf);
+      for (const { deltas } of this.partitions) deltas.store.removeIndex(valuesOf);
+    };
+  }
+
   /** Calls back when anything about its readiness may have changed, with the namespace if it was about one. */
   onChange(listener: (namespace: Namespace) => void): () => void {
     this.#listeners.add(listener);

@@ -11,6 +11,10 @@ export interface TransformerOptions {
   readonly managedFields?: boolean;
 }
 
+/** A retained child has an annotation in place of an owner reference. */
+const mayBeChild = ({ metadata }: KubeObject) =>
+  metadata.ownerReferences ?? metadata.annotations?.['keelson.dev/owner'];
+
 /** Turns objects from the server into the ones that are cached, and keeps beside each what readers should not see in it. */
 export class Transformer {
   readonly #options: TransformerOptions;
@@ -44,7 +48,7 @@ export class Transformer {
 
   /** For any object, such as a copy. What a transform returns need not have a spec to check. */
   whyInvalid(object: KubeObject): string | undefined {
-    return this.foundInvalid(object) ?? (this.#options.transform ? undefined : this.#checkSpec(object));
+    return this.foundInvalid(object) ?? (this.#options.transform ? undefined : checkSpec(this.#options.schema, object));
   }
 
   /** It never throws. `like` is the object's last version, or a sibling. */
@@ -54,10 +58,10 @@ export class Transformer {
       const { managedFields: _dropped, ...metadata } = raw.metadata;
       raw.metadata = metadata;
     }
-    const invalid = this.#checkSpec(raw);
+    const invalid = checkSpec(this.#options.schema, raw);
     const object = this.#options.transform ? this.#transform(raw, like, invalid) : freezeSharing(raw, like);
     if (invalid) this.#invalid.set(object, invalid);
-    if (managedFields && this.#fieldManagers.size > 0 && object.metadata.ownerReferences) {
+    if (managedFields && this.#fieldManagers.size > 0 && mayBeChild(object)) {
       const kept = managedFields.filter(({ manager }) => this.#fieldManagers.has(manager));
       this.#lastEntries = freezeSharing(kept, (like && this.#managedFields.get(like)) ?? this.#lastEntries);
       this.#managedFields.set(object, this.#lastEntries);
@@ -68,6 +72,12 @@ export class Transformer {
   #transform(raw: KubeObject, like: KubeObject | undefined, invalid: string | undefined): KubeObject {
     const { apiVersion, kind } = raw;
     const { name, namespace, uid, resourceVersion, creationTimestamp } = raw.metadata;
+    const { generation, finalizers, deletionTimestamp } = raw.metadata;
+    const lifecycle = {
+      ...(generation && { generation }),
+      ...(finalizers && { finalizers }),
+      ...(deletionTimestamp && { deletionTimestamp }),
+    };
     const isSameVersion = ({ metadata }: KubeObject) =>
       metadata?.uid === uid && metadata.resourceVersion === resourceVersion;
     // A default that a CRD gains mends an object without a new version.
@@ -75,7 +85,7 @@ export class Transformer {
     try {
       const result = this.#options.transform!(raw);
       if (result && isSameVersion(result) && result.metadata.name === name && result.metadata.namespace === namespace) {
-        return freezeDeep(markTransformed(result));
+        return freezeDeep(markTransformed(result, lifecycle));
       }
     } catch (thrown) {
       return omit(withoutSecrets(thrown, this.#options.resource));
@@ -88,23 +98,23 @@ export class Transformer {
       return new Omitted({ apiVersion, kind, metadata }, error);
     }
   }
+}
 
-  #checkSpec(object: KubeObject): string | undefined {
-    const { schema } = this.#options;
-    if (!schema) return undefined;
-    try {
-      const result = schema['~standard'].validate((object as { spec?: unknown }).spec ?? {});
-      if (result instanceof Promise) {
-        // zod answers with a promise when one of its refinements throws. The reason below stands for either cause.
-        result.catch(() => {});
-        return 'the schema of its spec threw, or is asynchronous';
-      }
-      const issue = result.issues?.[0];
-      if (!issue) return undefined;
-      const path = (issue.path ?? []).map((part) => String(typeof part === 'object' ? part.key : part));
-      return `${['spec', ...path].join('.')} does not fit the schema: ${issue.message}`;
-    } catch (thrown) {
-      return `the schema of its spec threw: ${describeError(thrown)}`;
+/** Why an object's spec does not fit the schema, if it does not. */
+export function checkSpec(schema: Schema | undefined, object: object): string | undefined {
+  if (!schema) return undefined;
+  try {
+    const result = schema['~standard'].validate((object as { spec?: unknown }).spec ?? {});
+    if (result instanceof Promise) {
+      // zod answers with a promise when one of its refinements throws. The reason below stands for either cause.
+      result.catch(() => {});
+      return 'the schema of its spec threw, or is asynchronous';
     }
+    const issue = result.issues?.[0];
+    if (!issue) return undefined;
+    const path = (issue.path ?? []).map((part) => String(typeof part === 'object' ? part.key : part));
+    return `${['spec', ...path].join('.')} does not fit the schema: ${issue.message}`;
+  } catch (thrown) {
+    return `the schema of its spec threw: ${describeError(thrown)}`;
   }
 }

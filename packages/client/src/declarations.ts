@@ -40,6 +40,8 @@ export interface Declarations {
   /** Whether anything runs on the leader alone. */
   readonly hasLeaderWork: boolean;
   readonly finalizers: readonly FinalizerDeclaration[];
+  /** The kinds whose standard status a controller keeps. */
+  readonly standardStatus?: readonly Resource[];
   readonly probesPort?: number;
   readonly metricsPort?: number;
   readonly webhooks?: {

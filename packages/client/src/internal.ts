@@ -4,7 +4,7 @@ export { checkKubeconfig, isSameCluster, locationOf } from './api-client.js';
 export { runsInPod, type Location } from './credentials/location.js';
 export { asMetadataOnly, realKindOf } from './metadata-only.js';
 export { microTime } from './micro-time.js';
-export { missingFields } from './missing-fields.js';
+export { lacksStatusDefault, missingFields } from './missing-fields.js';
 export { accessIn, isSelection, namesOf, namespacesOption } from './namespaces.js';
 export { formatKey, parseKey } from './object.js';
 export { createPacer } from './pacer.js';

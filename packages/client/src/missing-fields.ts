@@ -5,7 +5,13 @@ import type { Client } from './client.js';
 import { ApiError } from './errors.js';
 import { parse } from './json.js';
 import type { Resource } from './resource.js';
-import { declaredSchemas, findGaps, type MissingField, type OpenApiDocument } from './schema-gaps.js';
+import {
+  declaredSchemas,
+  findGaps,
+  publishedSchemaOf,
+  type MissingField,
+  type OpenApiDocument,
+} from './schema-gaps.js';
 import { apiPath } from './target.js';
 
 /** The document lags a change to a CRD by a moment, so a gap counts only if it is still there after these waits. */
@@ -22,8 +28,26 @@ export async function missingFields(
 ): Promise<MissingField[]> {
   const schemas = declaredSchemas(resource);
   if (schemas.length === 0) return [];
+  return confirmed(client, resource, signal, (document) => findGaps(resource, schemas, document));
+}
+
+/** Whether a new object of the installed CRD lacks the `status.observedGeneration` that marks it as not yet reconciled. */
+export async function lacksStatusDefault(client: Client, resource: Resource, signal: AbortSignal): Promise<boolean> {
+  const gaps = await confirmed(client, resource, signal, (document) => {
+    const root = publishedSchemaOf(resource, document);
+    return root && !('observedGeneration' in Object(root.properties?.status?.default)) ? ['status'] : [];
+  });
+  return gaps.length > 0;
+}
+
+async function confirmed<Gap>(
+  client: Client,
+  resource: Resource,
+  signal: AbortSignal | undefined,
+  find: (document: OpenApiDocument) => Gap[],
+): Promise<Gap[]> {
   for (let attempt = 0; ; attempt++) {
-    const gaps = findGaps(resource, schemas, await readDocument(client, resource, signal));
+    const gaps = find(await readDocument(client, resource, signal));
     const delayMs = CONFIRM_AFTER_MS[attempt];
     if (gaps.length === 0 || delayMs === undefined) return gaps;
     await pause(delayMs, signal ?? new AbortController().signal);

@@ -63,7 +63,17 @@ export type Frozen<T> = T extends object ? { readonly [K in keyof T]: Frozen<T[K
 export type Draft<T> = T extends readonly (infer Item)[]
   ? readonly Draft<Item>[]
   : T extends object
-    ? { readonly [K in keyof T]?: Draft<T[K]> }
+    ? { readonly [K in keyof T]?: K extends QuantityField ? Draft<OrNumber<T[K]>> : Draft<T[K]> }
+    : T;
+
+/** The server gives a quantity as a string, and also takes it as a number. */
+type QuantityField = 'limits' | 'requests' | 'overhead' | 'sizeLimit' | 'divisor';
+type OrNumber<T> = string extends T
+  ? T | number
+  : T extends Record<string, string>
+    ? string extends keyof T
+      ? Record<string, string | number>
+      : T
     : T;
 
 /** Maps merge, `null` removes a field, and an array replaces the one before it. */

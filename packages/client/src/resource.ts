@@ -53,6 +53,20 @@ export interface ResourceDefinition<Spec = unknown, Status = unknown> {
   readonly shortNames?: readonly string[];
   readonly printerColumns?: readonly PrinterColumn[];
   readonly validations?: readonly ValidationRule[];
+  /** Groups such as `all`, by which `kubectl get` can list it. */
+  readonly categories?: readonly string[];
+  /** Makes `kubectl scale` and autoscalers work. The paths are such as `.spec.replicas`; an autoscaler needs the last. */
+  readonly scale?: {
+    readonly specReplicasPath: string;
+    readonly statusReplicasPath: string;
+    readonly labelSelectorPath?: string;
+  };
+  /** Fields that a field selector can name, such as `.spec.host`. */
+  readonly selectableFields?: readonly (string | { readonly jsonPath: string })[];
+  /** Makes the server warn whoever uses this version, with these words if they are given. @defaultValue false */
+  readonly deprecated?: boolean | string;
+  /** With `false`, the version stays in the CRD, for objects that are stored in it, but cannot be used. @defaultValue true */
+  readonly served?: boolean;
   /** Of a kind that is defined in several versions, marks the one that is stored. */
   readonly storage?: boolean;
 }
@@ -71,7 +85,7 @@ export type ObjectOf<R> = R extends Resource<infer T> ? T : never;
 
 export interface CustomObject<Spec, Status> extends KubeObject {
   spec: Spec;
-  status?: Partial<Status> & { conditions?: Condition[] };
+  status?: Partial<Status> & { conditions?: Condition[]; observedGeneration?: number };
 }
 
 const matching = (expected: string, pattern: RegExp) =>
@@ -105,6 +119,11 @@ export function defineResource<
     shortNames: option.array,
     printerColumns: option.array,
     validations: option.array,
+    categories: option.array,
+    scale: option.object,
+    selectableFields: option.array,
+    deprecated: option.rule('true, false or a warning', (value) => !option.boolean(value) || !option.text(value)),
+    served: option.boolean,
     storage: option.boolean,
   });
   refuseConversions(definition);

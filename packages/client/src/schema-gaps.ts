@@ -53,13 +53,17 @@ export function declaredSchemas(resource: Resource): DeclaredSchemas {
   });
 }
 
-/** Follows the server's rules of pruning. Of a missing object it names the object, and not each of its fields. */
-export function findGaps(resource: Resource, schemas: DeclaredSchemas, document: OpenApiDocument): MissingField[] {
-  const root = Object.values(document.components?.schemas ?? {}).find((schema) =>
+export function publishedSchemaOf(resource: Resource, document: OpenApiDocument): JsonSchema | undefined {
+  return Object.values(document.components?.schemas ?? {}).find((schema) =>
     schema['x-kubernetes-group-version-kind']?.some(
       ({ group, version, kind }) => group === resource.group && version === resource.version && kind === resource.kind,
     ),
   );
+}
+
+/** Follows the server's rules of pruning. Of a missing object it names the object, and not each of its fields. */
+export function findGaps(resource: Resource, schemas: DeclaredSchemas, document: OpenApiDocument): MissingField[] {
+  const root = publishedSchemaOf(resource, document);
   if (!root) return [];
   const gaps = new Map<string, MissingField>();
 

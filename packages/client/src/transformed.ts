@@ -6,9 +6,9 @@ import type { KubeObject } from './object.js';
  */
 export const TRANSFORMED = 'keelson.dev/transformed';
 
-/** Marks the object in place, or a shallow copy of it if it is frozen. */
-export function markTransformed<T extends KubeObject>(object: T): T {
-  const metadata = Object.assign({}, object.metadata, { [TRANSFORMED]: true });
+/** Marks the object in place, or a shallow copy of it if it is frozen. `kept` is metadata that no transform can take away. */
+export function markTransformed<T extends KubeObject>(object: T, kept: Partial<KubeObject['metadata']> = {}): T {
+  const metadata = Object.assign({}, object.metadata, kept, { [TRANSFORMED]: true });
   if (!Object.isFrozen(object)) return Object.assign(object, { metadata });
   return Object.assign(Object.create(Object.getPrototypeOf(object) as object | null) as T, object, { metadata });
 }

@@ -8,6 +8,9 @@ export type WebhookDeclaration =
       readonly path: string;
       readonly resource: Resource;
       readonly operations: readonly ('CREATE' | 'UPDATE' | 'DELETE')[];
+      /** Those that it is asked about as well, such as `status` or `scale`. */
+      readonly subresources?: readonly string[];
+      readonly reinvocationPolicy?: 'Never' | 'IfNeeded';
       readonly failurePolicy: 'Fail' | 'Ignore';
       readonly sideEffects: 'None' | 'NoneOnDryRun';
       readonly timeoutSeconds: number;

@@ -25,7 +25,7 @@ const DOTTED_GROUPS = new Set(
 );
 
 /** Whether the API server itself defines the kind. */
-export const isBuiltIn = ({ group }: Resource) => !group.includes('.') || DOTTED_GROUPS.has(group);
+export const isBuiltIn = ({ group }: Pick<Resource, 'group'>) => !group.includes('.') || DOTTED_GROUPS.has(group);
 
 /** A built-in kind leaves most zero values out of what it stores, whereas a custom one keeps them. */
 export function isZeroValue(value: unknown): boolean {

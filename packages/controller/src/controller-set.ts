@@ -1,5 +1,5 @@
 import type { Access, Client, KubeObject, Resource } from '@keelson/client';
-import type { FinalizerDeclaration } from '@keelson/client/internal';
+import { resourceName, type FinalizerDeclaration } from '@keelson/client/internal';
 import type { Group, RunnableHandle } from '@keelson/lifecycle';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
 import { declareController, type Controller, type ControllerHost } from './controller.js';
@@ -7,20 +7,39 @@ import type { ControllerOptions } from './options.js';
 
 export type ControllerHandle = RunnableHandle & Pick<Controller, 'trigger'>;
 
-export interface Critical {
+/** The options on which the types of the others depend. */
+export interface Placement<T = KubeObject, On = RunOn, MetadataOnly = boolean, Shaped = KubeObject> {
+  /** @defaultValue 'leader' */
+  readonly runOn?: On;
+  readonly metadataOnly?: MetadataOnly;
+  /** Put it before the functions that take its result. */
+  readonly transform?: (object: T) => Shaped;
   /** Whether `/readyz` fails while it is down, and `/healthz` once it has failed for good. @defaultValue false */
   readonly critical?: boolean;
 }
 
+export type Cached<T, MetadataOnly, Shaped> = [Shaped] extends [never]
+  ? MetadataOnly extends true
+    ? KubeObject
+    : T
+  : Shaped;
+
 /** Controllers can be added and removed at any time. One runs on the leader unless told otherwise. */
 export interface Controllers<Term> {
-  controller<T extends KubeObject>(
+  controller<
+    T extends KubeObject,
+    On extends RunOn = 'leader',
+    MetadataOnly extends boolean = false,
+    Shaped extends KubeObject = never,
+  >(
     resource: Resource<T>,
-    options: ControllerOptions<T, { readonly term: Term }> & Critical & { readonly runOn?: 'leader' },
-  ): ControllerHandle;
-  controller<T extends KubeObject>(
-    resource: Resource<T>,
-    options: ControllerOptions<T> & Critical & { readonly runOn: 'every-replica' },
+    options: Placement<NoInfer<T>, On, MetadataOnly, Shaped> &
+      NoInfer<
+        Omit<
+          ControllerOptions<Cached<T, MetadataOnly, Shaped>, On extends 'leader' ? { readonly term: Term } : object, T>,
+          'transform'
+        >
+      >,
   ): ControllerHandle;
 }
 
@@ -37,7 +56,7 @@ export interface ControllerSetHost extends ControllerHost {
   readonly cluster?: { readonly name: string; readonly client: Client };
 }
 
-type Given = ControllerOptions<KubeObject> & Critical & { readonly runOn?: RunOn };
+type Given = ControllerOptions<KubeObject> & Placement;
 
 /** The controllers of one cluster. It puts each in the group where it is to run, and knows what they ask of the cluster. */
 export function createControllerSet<Term>(host: ControllerSetHost) {
@@ -48,6 +67,14 @@ export function createControllerSet<Term>(host: ControllerSetHost) {
     const { runOn = 'leader', critical, onFailure = cluster && 'retry', ...rest } = given ?? {};
     const rules = { runOn: option.oneOf('every-replica', 'leader'), critical: option.boolean };
     checkOptions(`controller "${rest.name ?? resource?.plural}"`, { runOn, critical }, rules);
+    const rival = [...members.values()].find(
+      ({ standardStatus: other }) => other && resourceName(other) === resourceName(resource),
+    );
+    if (rest.standardStatus && rival) {
+      throw new Error(
+        `"${rival.name}" keeps the standard status of ${resourceName(resource)} already: only one controller can`,
+      );
+    }
     const declared = declareController(resource, { ...rest, onFailure }, host, cluster ? `${cluster.name}/` : '');
     const inCluster = cluster && {
       background: true,
@@ -76,6 +103,7 @@ export function createControllerSet<Term>(host: ControllerSetHost) {
     controller: controller as Controllers<Term>['controller'],
     access: (): Access[] => [...members.values()].flatMap((member) => member.access()),
     finalizers: (): FinalizerDeclaration[] => [...members.values()].flatMap(({ finalizer }) => finalizer ?? []),
+    standardStatus: (): Resource[] => [...members.values()].flatMap(({ standardStatus }) => standardStatus ?? []),
     /** Dependents were added last, and so go first. */
     removeAll: () => Promise.all([...members.keys()].reverse().map((handle) => handle.remove())),
   };

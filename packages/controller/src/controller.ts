@@ -1,16 +1,15 @@
 import type { Informers } from '@keelson/cache';
-import { ControllerView, type DeclaredOptions } from '@keelson/cache/internal';
-import { KubeEvent, type Access, type Client, type KubeObject, type ObjectKey, type Resource } from '@keelson/client';
-import { accessIn, resourceName, resourceOption } from '@keelson/client/internal';
+import type { Access, Client, KubeObject, ObjectKey, Resource } from '@keelson/client';
+import { resourceOption } from '@keelson/client/internal';
 import { onAbort, type Runnable, type Telemetry } from '@keelson/lifecycle';
 import { checkOptions, option, ownMetrics, resolveTelemetry } from '@keelson/lifecycle/internal';
-import { Applier } from './apply/apply.js';
-import { isBuiltIn } from './built-in.js';
 import type { EventRecorder } from './events/recorder.js';
-import { Loop, type Wiring } from './loop.js';
+import { Loop } from './loop.js';
 import { createControllerMetrics } from './metrics.js';
 import type { ControllerOptions } from './options.js';
-import { declareSources, finalizersOnly, SCOPE_RULES, type Source } from './sources.js';
+import { SCOPE_RULES } from './sources.js';
+import { checkStatusDefault } from './status/standard.js';
+import { accessOf, wire, type Wiring } from './wiring.js';
 
 /** What a controller is built on. */
 export interface ControllerHost {
@@ -33,9 +32,9 @@ export interface Controller<Extra = object> extends Runnable<{ readonly client: 
 const FINALIZER_NAME = /^[a-z0-9]([-.a-z0-9]*[a-z0-9])?\/[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/;
 
 /** Declares the controller's informers, and starts nothing. */
-export function createController<T extends KubeObject, Extra = object>(
+export function createController<T extends KubeObject, Extra = object, Shaped extends KubeObject = T>(
   resource: Resource<T>,
-  options: ControllerOptions<T, Extra>,
+  options: ControllerOptions<Shaped, Extra, NoInfer<T>>,
   host: ControllerHost,
 ): Controller<Extra> {
   return declareController(resource, options as unknown as ControllerOptions<KubeObject>, host, '');
@@ -50,12 +49,19 @@ export function declareController(
 ) {
   const ownName = checkedName(resource, options);
   const name = prefix + ownName;
-  const { concurrency = 1, timeoutMs = 300_000, finalizer } = options;
+  const { concurrency = 1, timeoutMs = 300_000, backoff, finalizer } = options;
   const telemetry = resolveTelemetry(host.telemetry);
   const { clock } = telemetry;
   const fieldManager = `${host.operator}/${ownName}`;
   const released = new AbortController();
-  const wiring = wire(resource, options, { name, fieldManager, released }, host);
+  let wiring: Wiring;
+  try {
+    wiring = wire(resource, options, { name, fieldManager, released: released.signal }, host);
+  } catch (error) {
+    // A controller that was refused leaves no informer behind.
+    released.abort();
+    throw error;
+  }
   const series = ownMetrics(telemetry.metrics);
   let loop: Loop | undefined;
   const metrics = createControllerMetrics(series, name, {
@@ -78,10 +84,12 @@ export function declareController(
       const context = { ...extra, client: extra.client.derive({ fieldManager }) };
       await options.preflight?.({ ...context, client: context.client.derive({ signal }), signal, log });
       signal.throwIfAborted();
-      const settings = { concurrency, timeoutMs, overrun, degraded, metrics, clock, log };
+      const settings = { concurrency, timeoutMs, backoff, overrun, degraded, metrics, clock, log };
       const running = (loop = new Loop(wiring, context, settings));
       ready();
       running.showTrouble();
+      if (options.standardStatus)
+        void checkStatusDefault(resource, { client: context.client, clock, log }, signal, running.showCrd);
       await new Promise((resolve) => onAbort(signal, () => resolve(running.stop())));
       loop = undefined;
     },
@@ -93,6 +101,7 @@ export function declareController(
   return {
     ...controller,
     release,
+    standardStatus: options.standardStatus ? resource : undefined,
     finalizer: finalizer && { name: finalizer.name, resource, namespaces: wiring.view.namespaces },
   };
 }
@@ -108,6 +117,14 @@ function checkedName(resource: Resource, options: ControllerOptions<KubeObject>)
     onDeleted: option.function,
     owns: option.array,
     watches: option.array,
+    reads: option.array,
+    standardStatus: option.boolean,
+    select: option.function,
+    release: option.boolean,
+    paused: option.function,
+    backoff: option.object,
+    metadataOnly: option.boolean,
+    transform: option.function,
     formerFieldManagers: option.rule(
       'an array of field manager names',
       (value) => Array.isArray(value) && value.every((item) => typeof item === 'string' && item !== ''),
@@ -119,6 +136,13 @@ function checkedName(resource: Resource, options: ControllerOptions<KubeObject>)
     timeoutMs: option.duration,
     onFailure: option.policy,
   });
+  checkOptions(`controller "${name}": backoff`, options.backoff ?? {}, {
+    initialMs: option.duration,
+    maxMs: option.duration,
+  });
+  if (options.release && !options.finalizer) {
+    throw new TypeError(`controller "${name}": release needs a finalizer, which is what marks an object as its own`);
+  }
   if (options.finalizer) {
     const qualified = option.rule("a name such as 'example.com/cleanup'", (value) =>
       FINALIZER_NAME.test(String(value)),
@@ -129,84 +153,4 @@ function checkedName(resource: Resource, options: ControllerOptions<KubeObject>)
     });
   }
   return name;
-}
-
-function wire(
-  resource: Resource,
-  options: ControllerOptions<KubeObject>,
-  { name, fieldManager, released }: { name: string; fieldManager: string; released: AbortController },
-  { cache, recorder }: ControllerHost,
-): Wiring {
-  const { namespaces, labelSelector, fieldSelector, finalizer, onFailure } = options;
-  const formerFieldManagers = (options.formerFieldManagers ?? []).filter((former) => former !== fieldManager);
-  const declare = (kind: Resource, scope: DeclaredOptions) => {
-    const use: DeclaredOptions = { ...scope, usedBy: name, onFailure, signal: released.signal };
-    return cache.informer(kind, use);
-  };
-  try {
-    const informer = declare(resource, { namespaces, labelSelector, fieldSelector });
-    const fieldManagers = [fieldManager, ...formerFieldManagers];
-    const sources = declareSources(resource, options, { name, fieldManagers }, declare);
-    const owned = sources.filter((source) => source.owned);
-    const applier = new Applier(fieldManager, formerFieldManagers, owned);
-    const unselected = { namespaces, metadataOnly: true, transform: finalizersOnly };
-    const finalizers = ControllerView.of(
-      finalizer && (labelSelector || fieldSelector) && declare(resource, unselected),
-    );
-    const view = ControllerView.of(informer)!;
-    const needed = (options.needs ?? []).map((need) => ControllerView.of(need));
-    // An outage in another cluster must hold up nothing here.
-    const views = [view, ...sources.map((source) => source.view), finalizers, ...needed].filter(
-      (other): other is ControllerView => other?.cluster === view.cluster,
-    );
-    return {
-      resource,
-      options,
-      informer,
-      view,
-      views,
-      finalizers,
-      sources,
-      applier,
-      recorder,
-      serves: (kind) => serves(sources, kind),
-    };
-  } catch (error) {
-    // A controller that was refused leaves no informer behind.
-    released.abort();
-    throw error;
-  }
-}
-
-function serves(sources: readonly Source[], resource: Resource): boolean {
-  const isIt = (other: Resource) => other.plural === resource.plural && other.apiVersion === resource.apiVersion;
-  const source = sources.find(({ view }) => isIt(view.resource));
-  if (source) return source.view.isServed;
-  throw new TypeError(`serves(${resourceName(resource)}) needs that kind in owns or watches, with optional: true`);
-}
-
-function accessOf({ resource, options, view, sources, recorder }: Wiring): Access[] {
-  const where = accessIn(view.namespaces);
-  const owned = sources.filter((source) => source.owned);
-  const own = (needed: unknown, verb: string, subresource?: string): Access[] =>
-    needed ? [{ resource, subresource, verbs: [verb], ...where }] : [];
-  // The Events of a cluster-scoped object go to `default`.
-  const events = {
-    resource: KubeEvent,
-    verbs: ['create', 'patch'],
-    ...(resource.scope === 'Cluster' ? { namespaces: ['default'] } : where),
-  };
-  return [
-    // A built-in kind's status belongs to its own controller.
-    ...own(resource.status ?? !isBuiltIn(resource), 'patch', 'status'),
-    ...own(options.finalizer, 'patch'),
-    // Some clusters ask this of whoever sets `blockOwnerDeletion`, and `delete` of whoever changes a child's owner.
-    ...own(owned.length > 0, 'update', 'finalizers'),
-    ...owned.map(({ view }) => ({
-      resource: view.resource,
-      verbs: ['create', 'patch', 'delete'],
-      ...accessIn(view.namespaces),
-    })),
-    ...(recorder ? [events] : []),
-  ];
 }

@@ -1,9 +1,10 @@
 import { InvalidObjectError } from '@keelson/cache';
-import { ApiError, ConnectionError, type Resource } from '@keelson/client';
+import { ApiError, ConflictError, ConnectionError, type Resource } from '@keelson/client';
 import { withoutSecrets } from '@keelson/client/internal';
 import type { Clock, Logger } from '@keelson/lifecycle';
 import { createLogLimit, describeError } from '@keelson/lifecycle/internal';
 import { NotOwnedError } from './apply/adoption.js';
+import { PruneRefusedError } from './pass-children.js';
 import type { RunningPass, Step } from './pass-scope.js';
 import { StatusError } from './status/endpoint.js';
 
@@ -32,7 +33,22 @@ const ATTEMPTS_BEFORE_EVENT = 3;
 const EVENT_PERIOD_MS = 300_000;
 const AUTHORS_STEPS: readonly Step[] = ['reconcile', 'cleanup', 'onDeleted'];
 /** These quote no value, whereas an author's error may quote anything. */
-const OWN_ERRORS = [ApiError, ConnectionError, InvalidObjectError, NotOwnedError, PassTimeoutError, StatusError];
+const OWN_ERRORS = [
+  ApiError,
+  ConnectionError,
+  InvalidObjectError,
+  NotOwnedError,
+  PassTimeoutError,
+  PruneRefusedError,
+  StatusError,
+];
+const isOwn = (error: Error) => OWN_ERRORS.some((own) => error instanceof own);
+
+/** What whoever can read the object may learn of a failure. */
+export const describeForOwner = (step: Step, error: Error) =>
+  `${step} failed: ${isOwn(error) ? error.message : "the operator's log has the cause"}`;
+
+export const isStaleVersion = (error: Error) => error instanceof ConflictError && !error.details?.causes?.length;
 
 /** The keys whose last pass failed. It reports each in the log, the status and an Event, at a bounded rate. */
 export class Failures {
@@ -56,8 +72,7 @@ export class Failures {
   report(key: string, error: Error, { step, log }: RunningPass, { lasting }: { readonly lasting: boolean }): void {
     const { resource, clock, warnOwner } = this.#options;
     const failure = this.#byKey.get(key)!;
-    const isOwn = OWN_ERRORS.some((own) => error instanceof own);
-    const err = isOwn || !AUTHORS_STEPS.includes(step) ? error : withoutSecrets(error, resource);
+    const err = isOwn(error) || !AUTHORS_STEPS.includes(step) ? error : withoutSecrets(error, resource);
     const message = describeError(err);
     this.#log(log, failure, step, err, message);
     failure.message = message;
@@ -66,7 +81,7 @@ export class Failures {
     // An invalid object has an Event of its own.
     if (wasWarned || step === 'validation' || (!lasting && failure.attempts < ATTEMPTS_BEFORE_EVENT)) return;
     failure.warned = { step, at: clock.now() };
-    warnOwner(key, 'ReconcileFailed', `${step} failed: ${isOwn ? error.message : "the operator's log has the cause"}`);
+    warnOwner(key, 'ReconcileFailed', describeForOwner(step, error));
   }
 
   clear(key: string): void {

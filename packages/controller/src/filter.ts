@@ -1,6 +1,7 @@
 import type { Informer, InformerEvent } from '@keelson/cache';
 import type { Frozen, KubeObject } from '@keelson/client';
-import type { Predicate } from './options.js';
+import { refusePromise } from '@keelson/lifecycle/internal';
+import type { ControllerOptions, Predicate } from './options.js';
 
 /** What a filter gets as `previous`. An object that was invalid was never acted on, so once mended it counts as new. */
 export function previousOf(informer: Informer, event: InformerEvent<KubeObject>): Frozen<KubeObject> | undefined {
@@ -12,25 +13,45 @@ export function beginsDeletion(event: InformerEvent<KubeObject>): boolean {
   return event.type !== 'resync' && event.object.metadata.deletionTimestamp !== before;
 }
 
-/** A controller's `filter`, and the objects that it has ever let through. No other is this controller's business. */
+/** Which objects are a controller's business: those that its `select` takes, and that its `filter` has ever let through. */
 export class Filter {
   readonly #predicate: Predicate<KubeObject> | undefined;
+  readonly #options: Pick<ControllerOptions<KubeObject>, 'select' | 'paused'>;
   readonly #informer: Informer;
   /** By UID. An invalid object that the filter cannot judge is let through until it changes, so that its owner is told. */
   readonly #admitted = new Map<string, 'for good' | 'while invalid'>();
 
-  constructor(predicate: Predicate<KubeObject> | undefined, informer: Informer) {
-    this.#predicate = predicate;
+  constructor(options: ControllerOptions<KubeObject>, informer: Informer) {
+    this.#predicate = options.filter;
+    this.#options = options;
     this.#informer = informer;
+  }
+
+  /** An invalid object that `select` cannot judge is selected, so that its owner is told. */
+  selects(object: Frozen<KubeObject>): boolean {
+    return !this.#options.select || this.#ask('select', object, true);
+  }
+
+  isPaused(object: Frozen<KubeObject>): boolean {
+    return Boolean(this.#options.paused) && this.#ask('paused', object, false);
+  }
+
+  /** No filter may hide that an object has been selected, let go, paused or resumed. */
+  changesRole(event: InformerEvent<KubeObject>): boolean {
+    if (event.type !== 'updated') return false;
+    const { object, previous } = event;
+    return this.selects(object) !== this.selects(previous) || this.isPaused(object) !== this.isPaused(previous);
   }
 
   /** Whether an add or an update is worth a pass. */
   admit(event: InformerEvent<KubeObject>): boolean {
+    if (!this.selects(event.object)) return false;
     if (!this.#predicate) return true;
     const { uid } = event.object.metadata;
     if (this.#admitted.get(uid) === 'while invalid') this.#admitted.delete(uid);
     try {
-      if (!this.#predicate(event.object, previousOf(this.#informer, event))) return false;
+      const previous = previousOf(this.#informer, event);
+      if (!this.#predicate(event.object, previous && this.selects(previous) ? previous : undefined)) return false;
       this.#admitted.set(uid, 'for good');
     } catch (error) {
       if (!this.#informer.whyInvalid(event.object)) throw error;
@@ -39,11 +60,20 @@ export class Filter {
     return true;
   }
 
-  hasAdmitted({ metadata }: Frozen<KubeObject>): boolean {
-    return !this.#predicate || this.#admitted.has(metadata.uid);
+  hasAdmitted(object: Frozen<KubeObject>): boolean {
+    return (!this.#predicate || this.#admitted.has(object.metadata.uid)) && this.selects(object);
   }
 
   forget({ metadata }: Frozen<KubeObject>): void {
     this.#admitted.delete(metadata.uid);
+  }
+
+  #ask(question: 'select' | 'paused', object: Frozen<KubeObject>, ifInvalid: boolean): boolean {
+    try {
+      return Boolean(refusePromise(question, this.#options[question]!(object)));
+    } catch (error) {
+      if (this.#informer.whyInvalid(object)) return ifInvalid;
+      throw error;
+    }
   }
 }

@@ -1,13 +1,6 @@
 import { CacheBehindError, type InformerEvent } from '@keelson/cache';
 import type { ControllerView } from '@keelson/cache/internal';
-import {
-  ResourceNotServedError,
-  type Client,
-  type Frozen,
-  type KubeObject,
-  type ObjectKey,
-  type Resource,
-} from '@keelson/client';
+import { ResourceNotServedError, type Client, type Frozen, type KubeObject, type ObjectKey } from '@keelson/client';
 import { formatKey, parseKey, scopedKey } from '@keelson/client/internal';
 import type { ComponentDetails } from '@keelson/lifecycle';
 import { Deletions } from './deletions.js';
@@ -17,24 +10,16 @@ import { beginsDeletion, Filter } from './filter.js';
 import { NamespaceGate, namespaceOf, type Admission } from './namespace-gate.js';
 import { OwedCleanups } from './owed-cleanups.js';
 import { PassScope, type RunningPass } from './pass-scope.js';
-import { hasFinalizer, runPass, type PassTools } from './pass.js';
+import { hasFinalizer, Pass, type PassTools } from './pass.js';
 import type { Priority } from './queue.js';
 import { readCached, readLive } from './reads.js';
 import { isTerminal, type Requeue } from './result.js';
 import type { Source } from './sources.js';
 import { StatusEndpoint } from './status/endpoint.js';
 import { ReconciledObject } from './reconciled-object.js';
+import { References } from './references.js';
+import type { Wiring } from './wiring.js';
 import { Workers, type WorkersOptions } from './workers.js';
-
-export interface Wiring extends Omit<PassTools, 'statusEndpoint' | 'owed'> {
-  readonly resource: Resource;
-  readonly view: ControllerView;
-  /** The finalizers of all objects of the kind, for a controller that has both a finalizer and a selector. */
-  readonly finalizers: ControllerView | undefined;
-  readonly sources: readonly Source[];
-  /** Every informer of its cluster that a pass may read, beginning with `view`. */
-  readonly views: readonly ControllerView[];
-}
 
 type Settings = Omit<WorkersOptions, 'work' | 'admit' | 'failures'>;
 
@@ -57,18 +42,27 @@ export class Loop {
   readonly #unsubscribes: (() => void)[] = [];
   /** These last through the drain, so that no namespace is dropped under a pass. */
   readonly #unlistens: (() => void)[];
+  readonly #references: References;
   #timeout: Error | undefined;
+  #outdatedCrd: Error | undefined;
   #shown: Error | undefined;
   #cancelWakeAll: (() => void) | undefined;
 
   constructor(wiring: Wiring, context: { readonly client: Client }, settings: Settings) {
     const { resource, informer, view, views, finalizers, recorder, options } = wiring;
     const { clock, log } = settings;
-    this.#wiring = { ...wiring, owed: this.#owed, statusEndpoint: new StatusEndpoint(resource, clock, log) };
+    const filter = (this.#filter = new Filter(options, informer));
+    const references = (this.#references = new References(wiring.reads));
+    this.#wiring = {
+      ...wiring,
+      owed: this.#owed,
+      filter,
+      references,
+      statusEndpoint: new StatusEndpoint(resource, clock, log),
+    };
     this.#context = context;
     this.#settings = settings;
     this.#gate = new NamespaceGate(views, { inTerm: 'term' in context });
-    this.#filter = new Filter(options.filter, informer);
     const warnOwner = (key: string, reason: string, note: string) => {
       const object = this.#cached(parseKey(key));
       if (object) recorder?.about(object).warning(reason, note);
@@ -90,6 +84,11 @@ export class Loop {
     this.#subscribe(view, (event, isLive) => this.#hear(event, isLive), { resyncMs, onLeft });
     for (const source of wiring.sources)
       this.#subscribe(source.view, (event, isLive) => this.#hearSource(source, event, isLive));
+    for (const read of wiring.reads) {
+      this.#subscribe(read, ({ object }) => {
+        for (const key of references.readersOf(read.resource, object.metadata)) this.workers.add(key);
+      });
+    }
     if (finalizers) this.#subscribe(finalizers, (event) => this.#hearUnselected(event), { resyncMs, onLeft });
     this.#unlistens = views.map((each) => this.#follow(each));
   }
@@ -104,9 +103,14 @@ export class Loop {
   }
 
   showTrouble(): void {
-    const trouble = this.#gate.trouble ?? this.#timeout;
+    const trouble = this.#gate.trouble ?? this.#timeout ?? this.#outdatedCrd;
     if (trouble !== this.#shown) this.#settings.degraded((this.#shown = trouble));
   }
+
+  readonly showCrd = (outdated: Error | undefined): void => {
+    this.#outdatedCrd = outdated;
+    this.showTrouble();
+  };
 
   details(): ComponentDetails {
     const namespaces = this.#gate.list();
@@ -162,6 +166,7 @@ export class Loop {
     const lost = this.#owed.besides(key, undefined).filter((object) => this.#owed.wasDeleted(object));
     for (const object of lost) this.#owed.forget(object);
     this.#reportLost(lost, 'leaving their namespace');
+    this.#references.begin(key)();
     return this.#deletions.of(key).length > 0 ? 'run' : 'drop';
   }
 
@@ -201,7 +206,9 @@ export class Loop {
     const { options } = this.#wiring;
     const { object } = event;
     const key = formatKey(object.metadata);
-    const isHeld = hasFinalizer(options, object) && !object.metadata.deletionTimestamp;
+    // The watch can show the finalizer on an object that has been released since.
+    const holder = (options.release && this.#cached(object.metadata)) || object;
+    const isHeld = hasFinalizer(options, holder) && hasFinalizer(options, object) && !object.metadata.deletionTimestamp;
     if (isHeld || this.#owed.has(object)) this.#owed.add(object);
     const isOurs = this.#isOurs(object);
 
@@ -218,7 +225,9 @@ export class Loop {
     // No filter can hide a deletion or the loss of the finalizer, or the clean-up would never run.
     const hasLostFinalizer = this.#owed.has(object) && !hasFinalizer(options, this.#cached(object.metadata) ?? object);
     const isDue = isOurs && (event.type === 'resync' || beginsDeletion(event) || hasLostFinalizer);
-    const wanted = isDue || (event.type !== 'resync' && this.#filter.admit(event));
+    const isAdmitted = event.type !== 'resync' && this.#filter.admit(event);
+    const isToBeReleased = isOurs && options.release === true && !this.#filter.selects(object);
+    const wanted = isDue || isAdmitted || isToBeReleased || this.#filter.changesRole(event);
     if (event.type === 'updated') {
       if (this.#ownWrites.hear(key, object.metadata.resourceVersion, wanted)) this.workers.add(key);
     } else if (wanted) {
@@ -247,11 +256,13 @@ export class Loop {
     if (event.type === 'deleted') this.#owed.markDeleted(object);
     const isDeleting = event.type === 'updated' ? beginsDeletion(event) : object.metadata.deletionTimestamp;
     const hasLostFinalizer = !hasFinalizer(options, object) && !object.metadata.deletionTimestamp;
-    if (event.type === 'deleted' || isDeleting || hasLostFinalizer) this.workers.add(formatKey(object.metadata));
+    if (event.type === 'deleted' || isDeleting || hasLostFinalizer || options.release)
+      this.workers.add(formatKey(object.metadata));
   }
 
   async #work(key: string, pass: RunningPass): Promise<Requeue | undefined> {
     const scope = new PassScope(this.#context, pass);
+    const dropUnread = this.#references.begin(key);
     try {
       const namespace = namespaceOf(key);
       const { view, views } = this.#wiring;
@@ -263,6 +274,7 @@ export class Loop {
       return await this.#passOver(key, scope);
     } finally {
       await scope.end();
+      dropUnread();
     }
   }
 
@@ -290,10 +302,11 @@ export class Loop {
 
     // To a watch, an object that leaves the selectors looks deleted. And nothing is destroyed on a cache's word alone.
     const mayExist = missing.length > 0 || (deleted.length > 0 && (options.labelSelector ?? options.fieldSelector));
-    const isTerminating = unselected?.metadata.deletionTimestamp && hasFinalizer(options, unselected);
+    const isEnding =
+      unselected && (unselected.metadata.deletionTimestamp || options.release) && hasFinalizer(options, unselected);
     let live: KubeObject | undefined;
     try {
-      if (mayExist || isTerminating) live = await readLive(scope.client, resource, name);
+      if (mayExist || isEnding) live = await readLive(scope.client, resource, name);
     } catch (error) {
       if (!(error instanceof ResourceNotServedError) || (await scope.client.serves(resource))) throw error;
       // Its CRD is gone, or only this version, in which case the objects live on.
@@ -304,7 +317,7 @@ export class Loop {
     for (const object of missing.filter(isGone)) {
       const reconciled = new ReconciledObject(this.#wiring, object, 'gone', scope);
       const canRetry = this.#owed.markGone(object);
-      const cleanUp = () => runPass(reconciled, scope, this.#wiring);
+      const cleanUp = () => new Pass(reconciled, scope, this.#wiring).run();
       const requeue = await this.#orGiveUp(key, cleanUp, () => this.#owed.settle(object), canRetry);
       if (requeue) return requeue;
     }
@@ -315,18 +328,20 @@ export class Loop {
       drop();
     }
 
+    // Only the server can say that it does not match the selectors, rather than that the informer lags.
+    if (live && options.release && !cached) await informer.refresh(name, scope.cutOff);
     scope.cutOff.throwIfAborted();
     const object = readCached(informer, name);
     if (object) return this.#isOurs(object) ? this.#reconcile(key, object, scope) : undefined;
     if (!live || !this.#needsCleanup(live)) return undefined;
-    return runPass(new ReconciledObject(this.#wiring, live, 'unselected', scope), scope, this.#wiring);
+    return new Pass(new ReconciledObject(this.#wiring, live, 'unselected', scope), scope, this.#wiring).run();
   }
 
   async #reconcile(key: string, object: Frozen<KubeObject>, scope: PassScope): Promise<Requeue | undefined> {
     const reconciled = new ReconciledObject(this.#wiring, object, 'cache', scope);
     this.#ownWrites.begin(key);
     try {
-      return await runPass(reconciled, scope, this.#wiring);
+      return await new Pass(reconciled, scope, this.#wiring).run();
     } finally {
       const changed = this.#ownWrites.end(
         key,

@@ -2,9 +2,10 @@ import type { Informer } from '@keelson/cache';
 import type { InformerScope } from '@keelson/cache/internal';
 import type { Frozen, KubeObject, ObjectKey, Resource } from '@keelson/client';
 import type { FailurePolicy, Prerequisite } from '@keelson/lifecycle';
-import type { Apply } from './apply/apply.js';
 import type { Events } from './events/recorder.js';
+import type { ChildTools } from './pass-children.js';
 import type { BaseContext } from './pass-scope.js';
+import type { Read } from './references.js';
 import type { Requeue } from './result.js';
 import type { StatusWriter } from './status/writer.js';
 
@@ -29,22 +30,25 @@ export interface Watched extends Omit<Owned, 'resource'> {
   map(object: Frozen<KubeObject>): ObjectKey | readonly ObjectKey[] | undefined;
 }
 
-export interface ReconcileContext<T> extends BaseContext {
-  readonly apply: Apply;
+export interface ReconcileContext<T> extends BaseContext, ChildTools {
+  readonly read: Read;
   readonly status: StatusWriter<T>;
   readonly events: Events;
-  /** Whether the server has a kind of `owns` or `watches`. Every object is reconciled again when that changes. */
+  /** Whether the server has a kind of `owns`, `watches` or `reads`. Every object is reconciled again when that changes. */
   readonly serves: (resource: Resource) => boolean;
 }
 
 type Outcome = Requeue | void | Promise<Requeue | undefined | void>;
 
-/** `Extra` is what the controller's group adds to each context, such as the `term`. */
-export interface ControllerOptions<T, Extra = object> extends SourceOptions<T> {
+/**
+ * `T` is the type of the cached objects, and `Stored` that of the kind, from which `transform` makes them. `Extra` is what the
+ * controller's group adds to each context, such as the `term`.
+ */
+export interface ControllerOptions<T, Extra = object, Stored = T> extends SourceOptions<T> {
   /** @defaultValue the resource's plural */
   readonly name?: string;
-  /** Never runs twice at once for one object. A throw is retried with back-off, from 5 ms to 1,000 s. */
-  reconcile(object: Frozen<T>, context: ReconcileContext<T> & Extra): Outcome;
+  /** Never runs twice at once for one object. A throw is retried with back-off. */
+  reconcile(object: Frozen<T>, context: ReconcileContext<Stored> & Extra): Outcome;
   /**
    * Added before an object's first reconcile. Once the object is being deleted, `cleanup` runs in place of `reconcile`,
    * and the finalizer is removed when it returns nothing.
@@ -52,12 +56,28 @@ export interface ControllerOptions<T, Extra = object> extends SourceOptions<T> {
   readonly finalizer?: {
     /** Qualified, such as `example.com/cleanup`. */
     readonly name: string;
-    cleanup(object: Frozen<T>, context: ReconcileContext<T> & Extra): Outcome;
+    cleanup(object: Frozen<T>, context: ReconcileContext<Stored> & Extra): Outcome;
   };
   /** Hears of an object that is gone, and is retried like a reconcile. It misses deletions while the controller is down. */
   onDeleted?(object: Frozen<T>, context: BaseContext & Extra): void | Promise<void>;
   readonly owns?: readonly (Resource | Owned)[];
   readonly watches?: readonly Watched[];
+  /** The kinds that a pass can `read`. */
+  readonly reads?: readonly (Resource | Pick<Owned, 'resource' | 'namespaces' | 'optional'>)[];
+  /** Keeps `status.observedGeneration` and the conditions `Ready`, `Reconciling` and `Stalled`. @defaultValue false */
+  readonly standardStatus?: boolean;
+  /** Whether an object is this controller's at all. One that stops matching keeps the finalizer until it is deleted. */
+  select?(object: Frozen<T>): boolean;
+  /** Cleans up and lets go at once an object that stops matching `select` or the selectors. @defaultValue false */
+  readonly release?: boolean;
+  /** Whether to skip both `reconcile` and `cleanup`. The finalizer stays. */
+  paused?(object: Frozen<T>): boolean;
+  /** The first delay after a failed pass, which doubles up to the second. @defaultValue 5 ms and 1,000 s */
+  readonly backoff?: { readonly initialMs?: number; readonly maxMs?: number };
+  /** Caches nothing of its objects but their metadata. @defaultValue false */
+  readonly metadataOnly?: boolean;
+  /** Shapes each of its objects before it is cached, as on an informer. */
+  transform?(object: Stored): T;
   /**
    * Field managers whose fields on a child become this controller's, such as that of an operator which it replaces. A child
    * that one of them made counts as made by this controller.

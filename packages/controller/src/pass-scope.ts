@@ -40,7 +40,7 @@ export class PassScope {
   readonly client: Client;
   readonly #pass: RunningPass;
   /** What the controller's group gave it, such as the `term`. */
-  readonly #group: object;
+  readonly #group: { readonly client: Client };
   #inFlight = 0;
   #ended = false;
   #settled: Deferred | undefined;
@@ -51,6 +51,15 @@ export class PassScope {
     this.client = group.client.derive({ signal: pass.cutOff });
     this.#pass = pass;
     this.#group = group;
+  }
+
+  get step(): Step {
+    return this.#pass.step;
+  }
+
+  /** For the runtime's last word on a pass that was cut off. Only the end of the term stops it. */
+  get uncut(): Pick<PassScope, 'client' | 'cutOff'> {
+    return { client: this.#group.client, cutOff: new AbortController().signal };
   }
 
   enter(step: Step): void {

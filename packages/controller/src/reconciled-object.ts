@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Informer } from '@keelson/cache';
 import {
   ConflictError,
@@ -20,6 +21,17 @@ export class GoneError extends Error {
 /** Where the object of a pass is. One that has left the controller's selectors, or is gone, can only be owed a clean-up. */
 export type Place = 'cache' | 'unselected' | 'gone';
 
+interface Kind {
+  readonly resource: Resource;
+  readonly informer: Informer;
+  /** Whether the cache may lack the status, as with `metadataOnly` or a `transform`. */
+  readonly isPartial: boolean;
+}
+
+type Scope = Pick<PassScope, 'client' | 'cutOff'>;
+
+const statusOf = (object: object | undefined): Fields => (object as { status?: Fields } | undefined)?.status ?? {};
+
 /** The object of one pass, as of its latest write. Every write is conditional, so none can land on a namesake. */
 export class ReconciledObject {
   readonly resource: Resource;
@@ -32,22 +44,35 @@ export class ReconciledObject {
   readonly written: string[] = [];
   /** Whether it has moved on to a version that the pass did not start from. */
   overtaken = false;
-  readonly #informer: Informer;
-  readonly #scope: PassScope;
+  readonly #kind: Kind;
+  readonly #scope: Scope;
+  #status: Fields | undefined;
 
-  constructor(
-    kind: { resource: Resource; informer: Informer },
-    object: Frozen<KubeObject>,
-    place: Place,
-    scope: PassScope,
-  ) {
+  constructor(kind: Kind, object: Frozen<KubeObject>, place: Place, scope: Scope) {
     this.resource = kind.resource;
     this.place = place;
     this.client = scope.client;
     this.object = object;
     this.generations = { first: object.metadata.generation, last: object.metadata.generation };
-    this.#informer = kind.informer;
+    this.#kind = kind;
     this.#scope = scope;
+    this.#status = kind.isPartial && place === 'cache' ? undefined : statusOf(object);
+  }
+
+  /** As it is stored. Await `loadStatus` first. */
+  get status(): Fields {
+    return this.#status!;
+  }
+
+  /** Returns a promise only if the cache does not hold the status. */
+  loadStatus(): Promise<unknown> | undefined {
+    return this.#status ? undefined : this.#readWhole().then((whole) => (this.#status = statusOf(whole)));
+  }
+
+  /** The same object, for writes through another client. They count as this pass's. */
+  withScope(scope: Scope): ReconciledObject {
+    const { written, generations } = this;
+    return Object.assign(new ReconciledObject(this.#kind, this.object, this.place, scope), { written, generations });
   }
 
   get name(): string {
@@ -61,8 +86,9 @@ export class ReconciledObject {
     try {
       const reply = await this.client.patch(this.resource, metadata, patch, { subresource, managedFields: false });
       const { resourceVersion, generation } = reply.metadata;
-      const cached = readCached(this.#informer, metadata);
+      const cached = readCached(this.#kind.informer, metadata);
       this.object = cached?.metadata.resourceVersion === resourceVersion ? cached : reply;
+      this.#status = statusOf(reply);
       if (resourceVersion !== metadata.resourceVersion) this.written.push(resourceVersion);
       if (this.generations.last === metadata.generation) this.generations.last = generation;
     } catch (error) {
@@ -72,24 +98,29 @@ export class ReconciledObject {
     }
   }
 
-  /** After a conflict, moves on to the server's version if `unaffected` says that the write still makes sense there. */
-  async rebase(error: unknown, unaffected: (latest: Frozen<KubeObject>) => boolean): Promise<void> {
+  /** After a conflict, moves on to the server's version, if its status is still the one that the write was based on. */
+  async rebase(error: unknown): Promise<void> {
     const latest = error instanceof ConflictError && (await this.latest());
-    if (!latest || !unaffected(latest)) throw error;
+    const whole = latest && this.#kind.isPartial ? await this.#readWhole() : latest;
+    if (!latest || !whole || !isDeepStrictEqual(statusOf(whole), this.#status)) throw error;
     this.object = latest;
     this.overtaken = true;
   }
 
   /** Throws if the cache already knows that the object is gone. */
   checkExists(): Frozen<KubeObject> {
-    return this.place === 'cache' ? this.#ifSame(readCached(this.#informer, this.object.metadata)) : this.object;
+    return this.place === 'cache' ? this.#ifSame(readCached(this.#kind.informer, this.object.metadata)) : this.object;
   }
 
   /** The object as the server has it now. Throws if it is gone. */
   async latest(): Promise<Frozen<KubeObject>> {
-    if (this.place !== 'cache') return this.#ifSame(await readLive(this.client, this.resource, this.object.metadata));
-    await this.#informer.refresh(this.object.metadata, this.#scope.cutOff);
+    if (this.place !== 'cache') return this.#readWhole();
+    await this.#kind.informer.refresh(this.object.metadata, this.#scope.cutOff);
     return this.checkExists();
+  }
+
+  async #readWhole(): Promise<Frozen<KubeObject>> {
+    return this.#ifSame(await readLive(this.client, this.resource, this.object.metadata));
   }
 
   #ifSame(found: Frozen<KubeObject> | undefined): Frozen<KubeObject> {

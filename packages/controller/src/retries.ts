@@ -1,7 +1,6 @@
 import { backoffDelay, type Clock } from '@keelson/lifecycle';
 import type { Backoff } from '@keelson/lifecycle/internal';
 
-const BACKOFF: Backoff = { initialMs: 5, maxMs: 1_000_000 };
 /** Of all keys together, as in client-go: ten a second, after a burst of 100. */
 const INTERVAL_MS = 100;
 const BURST = 100;
@@ -19,12 +18,18 @@ export class Retries {
   /** Keys whose back-off is over, in that order. */
   readonly #due = new Set<string>();
   readonly #clock: Clock;
+  readonly #backoff: Backoff;
   readonly #enqueue: (key: string) => void;
   /** When the whole burst is available again. */
   #refilledAt = -Infinity;
   #cancelRelease: (() => void) | undefined;
 
-  constructor(clock: Clock, enqueue: (key: string) => void) {
+  constructor(
+    clock: Clock,
+    enqueue: (key: string) => void,
+    { initialMs = 5, maxMs = Math.max(initialMs, 1_000_000) }: Partial<Backoff> = {},
+  ) {
+    this.#backoff = { initialMs: Math.min(initialMs, maxMs), maxMs };
     this.#clock = clock;
     this.#enqueue = enqueue;
   }
@@ -32,7 +37,7 @@ export class Retries {
   schedule(key: string): void {
     const last = this.#byKey.get(key);
     const round = (last?.round ?? 0) + (last?.cancel ? 0 : 1);
-    const cancel = this.#clock.setTimer(backoffDelay(BACKOFF, round), () => {
+    const cancel = this.#clock.setTimer(backoffDelay(this.#backoff, round), () => {
       this.#due.add(key);
       this.#release();
     });

@@ -1,18 +1,21 @@
-import type { Informer, InformerEvent } from '@keelson/cache';
+import type { InformerEvent } from '@keelson/cache';
 import { ControllerView, type DeclaredOptions } from '@keelson/cache/internal';
 import type { Frozen, KubeObject, ObjectKey, Resource } from '@keelson/client';
 import { resourceOption } from '@keelson/client/internal';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
-import type { OwnedKind } from './apply/apply.js';
-import { controllerOf, refersTo } from './apply/child.js';
+import { ownerOf, refersTo } from './apply/ownership.js';
 import { beginsDeletion, previousOf } from './filter.js';
 import type { ControllerOptions, Owned, Watched } from './options.js';
+import type { OwnedKind } from './owned-kinds.js';
+import { readinessOf } from './readiness.js';
 
 /** An informer other than the controller's own, and how its objects lead to those that are reconciled. */
 export interface Source extends OwnedKind {
   readonly owned: boolean;
   visitKeys(event: InformerEvent<KubeObject>, visit: (key: ObjectKey) => void): void;
 }
+
+type Declare = (resource: Resource, options: DeclaredOptions) => ControllerView;
 
 export const SCOPE_RULES = {
   namespaces: option.any,
@@ -26,7 +29,7 @@ export function declareSources(
   primary: Resource,
   options: ControllerOptions<KubeObject>,
   { name, fieldManagers }: { readonly name: string; readonly fieldManagers: readonly string[] },
-  declare: (resource: Resource, options: DeclaredOptions) => Informer,
+  declare: Declare,
 ): Source[] {
   const rules = { ...SCOPE_RULES, resource: resourceOption, metadataOnly: option.any, optional: option.boolean };
   const owned = (options.owns ?? []).map((entry): Watched => {
@@ -34,7 +37,7 @@ export function declareSources(
     checkOptions(`controller "${name}": owns`, given, rules);
     // Children live in their owners' namespaces, so rights there are enough.
     const namespaces = given.resource.scope === 'Namespaced' ? options.namespaces : undefined;
-    return { namespaces, ...given, map: (child) => ownerOf(primary, child) };
+    return { namespaces, ...given, map: (child) => keyOfOwner(primary, child) };
   });
   for (const given of options.watches ?? []) {
     const kind = ControllerView.of(given?.resource) ? { resource: option.any, filter: option.function } : rules;
@@ -43,7 +46,7 @@ export function declareSources(
   return [...owned, ...(options.watches ?? [])].map(({ resource, map, filter, ...scope }, index): Source => {
     const isOwned = index < owned.length;
     const declared = isOwned && !scope.metadataOnly ? { ...scope, fieldManagers } : scope;
-    const view = ControllerView.of(resource) ?? ControllerView.of(declare(resource as Resource, declared))!;
+    const view = ControllerView.of(resource) ?? declare(resource as Resource, declared);
     const { informer } = view;
     return {
       view,
@@ -52,7 +55,8 @@ export function declareSources(
       selective: Boolean(scope.labelSelector ?? scope.fieldSelector),
       visitKeys(event, visit) {
         const isFiltered = filter && event.type !== 'deleted' && !beginsDeletion(event);
-        if (isFiltered && !filter(event.object, previousOf(informer, event))) return;
+        const isAwaited = () => isOwned && !scope.metadataOnly && changesReadiness(event);
+        if (isFiltered && !filter(event.object, previousOf(informer, event)) && !isAwaited()) return;
         const visitAll = (object: Frozen<KubeObject>) => [map(object) ?? []].flat().forEach((key) => visit(key));
         // A throw over one version, which may be invalid, must not lose the keys of the other.
         try {
@@ -67,8 +71,28 @@ export function declareSources(
   });
 }
 
-/** Enough to tell which objects have a finalizer, and which are being deleted. */
-export function finalizersOnly({ apiVersion, kind, metadata }: KubeObject): KubeObject {
+/** Declares the informers of `reads`, which only tell when an object has changed. */
+export function declareReads(options: ControllerOptions<KubeObject>, name: string, declare: Declare): ControllerView[] {
+  return (options.reads ?? []).map((entry) => {
+    const given = (resourceOption(entry) ? entry : { resource: entry }) as Owned;
+    checkOptions(`controller "${name}": reads`, given, {
+      resource: resourceOption,
+      namespaces: option.any,
+      optional: option.boolean,
+    });
+    const { resource, optional, namespaces = resource.scope === 'Namespaced' ? options.namespaces : undefined } = given;
+    return declare(resource, { namespaces, optional, metadataOnly: true, transform: identityOnly });
+  });
+}
+
+/** A pass may be waiting for that, so no filter hides it. */
+function changesReadiness(event: InformerEvent<KubeObject>): boolean {
+  const judge = (object: Frozen<KubeObject>) => JSON.stringify(readinessOf(object, { hasStatus: true }));
+  return event.type === 'updated' && judge(event.object) !== judge(event.previous);
+}
+
+/** It leaves out the annotations, where `kubectl apply` keeps a copy of a Secret's data. */
+export function identityOnly({ apiVersion, kind, metadata }: KubeObject): KubeObject {
   const { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp, finalizers } = metadata;
   return {
     apiVersion,
@@ -77,8 +101,8 @@ export function finalizersOnly({ apiVersion, kind, metadata }: KubeObject): Kube
   };
 }
 
-function ownerOf(primary: Resource, child: Frozen<KubeObject>): ObjectKey | undefined {
-  const owner = controllerOf(child);
+function keyOfOwner(primary: Resource, child: Frozen<KubeObject>): ObjectKey | undefined {
+  const owner = ownerOf(child);
   if (!owner || !refersTo(owner, primary)) return undefined;
   return { name: owner.name, namespace: primary.scope === 'Namespaced' ? child.metadata.namespace : undefined };
 }

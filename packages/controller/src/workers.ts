@@ -1,8 +1,7 @@
-import { ConflictError } from '@keelson/client';
 import { createPacer } from '@keelson/client/internal';
 import { onAbort, type Clock, type ComponentDetails, type Logger } from '@keelson/lifecycle';
-import { defer, toError, type Deferred } from '@keelson/lifecycle/internal';
-import { PassTimeoutError, type Failures } from './failures.js';
+import { defer, toError, type Backoff, type Deferred } from '@keelson/lifecycle/internal';
+import { isStaleVersion, PassTimeoutError, type Failures } from './failures.js';
 import type { ControllerMetrics } from './metrics.js';
 import { namespaceOf, type Admission } from './namespace-gate.js';
 import { createPassLog } from './pass-log.js';
@@ -14,6 +13,7 @@ import { Retries } from './retries.js';
 export interface WorkersOptions {
   readonly concurrency: number;
   readonly timeoutMs: number;
+  readonly backoff?: Partial<Backoff>;
   /** Cuts off the passes in progress. */
   readonly overrun: AbortSignal;
   readonly metrics: ControllerMetrics;
@@ -61,7 +61,7 @@ export class Workers {
     this.#options = options;
     this.#unlisten = onAbort(overrun, () => this.#active.forEach(({ cutOff }) => cutOff.abort(overrun.reason)));
     this.#freeSlots = options.concurrency;
-    this.#retries = new Retries(options.clock, (key) => this.add(key));
+    this.#retries = new Retries(options.clock, (key) => this.add(key), options.backoff);
     this.queue = createWorkQueue(options.clock, () => {
       options.metrics.adds.inc();
       this.#wake();
@@ -210,8 +210,7 @@ export class Workers {
   #retry(key: string, error: Error, { overdue }: Active, pass: RunningPass): void {
     const { metrics, failures } = this.#options;
     const terminal = !overdue && isTerminal(error);
-    const stale = error instanceof ConflictError && !error.details?.causes?.length;
-    if (!overdue && failures.count(key) <= QUIET_CONFLICTS && stale) {
+    if (!overdue && failures.count(key) <= QUIET_CONFLICTS && isStaleVersion(error)) {
       metrics.results.requeue.inc();
     } else {
       if (!overdue) failures.report(key, error, pass, { lasting: terminal });

@@ -58,6 +58,7 @@ export function createManager(options: ManagerOptions): Manager {
       leaderElection: election.lease,
       hasLeaderWork: leaderWork.size > 0 || hooks.has('beforeLeaderCacheSync', 'afterLeaderCacheSync'),
       finalizers: controllers.finalizers(),
+      standardStatus: controllers.standardStatus(),
       probesPort: parts.probeServer?.port,
       metricsPort: parts.metricsServer?.port,
       webhooks: webhooks.declaration(),

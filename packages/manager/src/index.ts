@@ -61,6 +61,7 @@ export {
 export {
   generationChanged,
   NotOwnedError,
+  readinessOf,
   requeueAfter,
   TerminalError,
   watching,

@@ -2,7 +2,9 @@ import type { Resource } from '@keelson/client';
 import { resourceName, resourceOption } from '@keelson/client/internal';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
 import { plainJson, type Manifest } from './manifest.js';
-import { rootSchema } from './schema/root.js';
+import { PRESERVE_UNKNOWN, type JsonSchema } from './schema/json-schema.js';
+import { find, rootSchema } from './schema/root.js';
+import { Field } from './schema/schema-error.js';
 import { lossesWithoutConversion } from './versions.js';
 
 const COLUMN_RULES = {
@@ -13,27 +15,38 @@ const COLUMN_RULES = {
   priority: option.rule('a whole number', Number.isInteger),
 };
 
+const AGE = { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' };
+
+interface CrdOptions {
+  /** Adds what a controller with `standardStatus` needs, so that no new object looks ready. @defaultValue false */
+  readonly standardStatus?: boolean;
+}
+
 /**
- * The CRD of one kind. Of several versions, exactly one has `storage: true`.
+ * The CRD of one kind, from its versions and, last, any options. Of several versions, exactly one has `storage: true`.
  * Where their fields differ, `spec.conversion` asks for a webhook, and the server refuses the CRD until it names one.
  * @throws SchemaError for a schema that Kubernetes cannot express, with the path of the field.
  */
-export function customResourceDefinition(...versions: readonly Resource[]): Manifest {
+export function customResourceDefinition(
+  ...given: readonly Resource[] | readonly [...Resource[], CrdOptions]
+): Manifest {
+  const hasOptions = given.length > 1 && !('plural' in Object(given.at(-1)));
+  const versions = (hasOptions ? given.slice(0, -1) : given) as readonly Resource[];
+  const options = (hasOptions ? given.at(-1) : {}) as CrdOptions;
+  checkOptions('customResourceDefinition', options, { standardStatus: option.boolean });
   for (const resource of versions.length > 0 ? versions : [undefined]) {
     checkOptions('customResourceDefinition', { resource }, { resource: resourceOption });
   }
   checkVersions(versions);
   const { group, kind, plural, scope } = versions[0]!;
   const sorted = versions.toSorted((a, b) => (a.version < b.version ? -1 : 1));
-  const shortNames = [...new Set(sorted.flatMap((version) => version.shortNames ?? []))];
-  const served = sorted.map((resource) => ({
-    name: resource.version,
-    served: true,
-    storage: versions.length === 1 || resource.storage === true,
-    subresources: { status: {} },
-    additionalPrinterColumns: resource.printerColumns,
-    schema: { openAPIV3Schema: rootSchema(resource) },
-  }));
+  const gather = (field: 'shortNames' | 'categories') => {
+    const names = [...new Set(sorted.flatMap((version) => version[field] ?? []))];
+    return names.length > 0 ? names : undefined;
+  };
+  const served = sorted.map((resource) =>
+    versionOf(resource, versions.length === 1 || resource.storage === true, options),
+  );
   // The server takes no CRD in a Kubernetes group without a word on whether the project approved it.
   const reserved = /(^|\.)(k8s|kubernetes)\.io$/.test(group);
   return plainJson({
@@ -51,12 +64,76 @@ export function customResourceDefinition(...versions: readonly Resource[]): Mani
         listKind: `${kind}List`,
         plural,
         singular: kind.toLowerCase(),
-        shortNames: shortNames.length > 0 ? shortNames : undefined,
+        shortNames: gather('shortNames'),
+        categories: gather('categories'),
       },
       versions: served,
       conversion: lossesWithoutConversion(served).length > 0 ? { strategy: 'Webhook' } : undefined,
     },
   });
+}
+
+function versionOf(resource: Resource, storage: boolean, options: CrdOptions) {
+  const { version, served = true, deprecated, printerColumns, scale, selectableFields } = resource;
+  const owner = `${resourceName(resource)}/${version}`;
+  const root = rootSchema(resource, options);
+  const pathTo =
+    (use: string, ...types: JsonSchema['type'][]) =>
+    (path: string) =>
+      checkedPath(root, new Field(owner, path), path, use, types);
+  if (scale) {
+    const text = option.required(option.text);
+    checkOptions(`${owner}: scale`, scale, {
+      specReplicasPath: text,
+      statusReplicasPath: text,
+      labelSelectorPath: option.text,
+    });
+  }
+  const hasAge = printerColumns?.some(
+    ({ name, jsonPath }) => jsonPath === AGE.jsonPath || name.toLowerCase() === 'age',
+  );
+  return {
+    name: version,
+    served,
+    storage,
+    deprecated: deprecated ? true : undefined,
+    deprecationWarning: typeof deprecated === 'string' ? deprecated : undefined,
+    subresources: {
+      status: {},
+      scale: scale && {
+        specReplicasPath: pathTo('scale', 'integer')(scale.specReplicasPath),
+        statusReplicasPath: pathTo('scale', 'integer')(scale.statusReplicasPath),
+        labelSelectorPath: scale.labelSelectorPath && pathTo('scale', 'string')(scale.labelSelectorPath),
+      },
+    },
+    // The server shows the age by itself only where a kind has no columns.
+    additionalPrinterColumns: printerColumns?.length && !hasAge ? [...printerColumns, AGE] : printerColumns,
+    selectableFields: selectableFields?.map((field) => ({
+      jsonPath: pathTo(
+        'selectableFields',
+        'string',
+        'integer',
+        'boolean',
+      )(typeof field === 'string' ? field : field?.jsonPath),
+    })),
+    schema: { openAPIV3Schema: root },
+  };
+}
+
+/** The server takes a scale whose paths lead nowhere, and then prunes what is written there. */
+function checkedPath(
+  root: JsonSchema,
+  field: Field,
+  given: string,
+  use: string,
+  types: readonly JsonSchema['type'][],
+): string {
+  const path = String(given).replace(/^\./, '');
+  if (!root.properties?.[path.split('.')[0]!]?.[PRESERVE_UNKNOWN]) {
+    const { type } = find(root, path, field, `\`${use}\` names this path`);
+    if (!types.includes(type)) throw field.error(`\`${use}\` needs the type ${types.join(' or ')} here`);
+  }
+  return `.${path}`;
 }
 
 function checkVersions(versions: readonly Resource[]): void {

@@ -1,4 +1,3 @@
-import type { Resource } from '@keelson/client';
 import { resourceName } from '@keelson/client/internal';
 import { fencePolicy } from '@keelson/leader-election';
 import { cleanupPolicy } from './cleanup-policy.js';
@@ -33,7 +32,7 @@ type File = [path: string, objects: Manifest[]];
  */
 export function generateManifests(declarations: OperatorDeclarations, options: ManifestOptions): Manifests {
   const operator = resolveOperator(declarations, options);
-  const crds = withConversion(definitions(operator.crds ?? []), operator);
+  const crds = withConversion(definitions(operator), operator);
   crds.forEach(checkConversion);
   const rbac = rbacManifests(operator);
   const holdingUsersData: File[] = [
@@ -71,10 +70,14 @@ export function generateManifests(declarations: OperatorDeclarations, options: M
   };
 }
 
-function definitions(resources: readonly Resource[]): Manifest[] {
-  const distinct = [...new Set(resources)];
+function definitions({ crds, standardStatus = [] }: Operator): Manifest[] {
+  const distinct = [...new Set(crds)];
   const names = [...new Set(distinct.map(resourceName))].sort();
-  return names.map((name) => customResourceDefinition(...distinct.filter((each) => resourceName(each) === name)));
+  return names.map((name) =>
+    customResourceDefinition(...distinct.filter((each) => resourceName(each) === name), {
+      standardStatus: standardStatus.some((each) => resourceName(each) === name),
+    }),
+  );
 }
 
 function checkConversion({ metadata, spec }: Manifest): void {

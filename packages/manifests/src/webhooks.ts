@@ -39,16 +39,27 @@ export function webhookConfigurations(operator: Operator): Manifest[] {
 }
 
 function admissionWebhook(route: AdmissionRoute, operator: Operator): object {
-  const { name, resource, operations, failurePolicy, sideEffects, timeoutSeconds } = route;
+  const {
+    name,
+    resource,
+    operations,
+    failurePolicy,
+    sideEffects,
+    timeoutSeconds,
+    subresources = [],
+    reinvocationPolicy,
+  } = route;
   const { group, version, plural, scope } = resource;
+  const resources = [plural, ...subresources.map((subresource) => `${plural}/${subresource}`)];
   return {
     name,
     admissionReviewVersions: ['v1'],
     clientConfig: clientConfig(operator, 'webhook', route.path),
-    rules: [{ apiGroups: [group], apiVersions: [version], resources: [plural], operations, scope }],
+    rules: [{ apiGroups: [group], apiVersions: [version], resources, operations, scope }],
     namespaceSelector: skippedNamespaces(route, operator),
     matchConditions: skippedRequests(route, operator),
     failurePolicy,
+    reinvocationPolicy,
     sideEffects,
     timeoutSeconds,
   };

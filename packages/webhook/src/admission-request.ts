@@ -18,6 +18,8 @@ interface RequestFields {
   readonly name?: string;
   readonly namespace?: string;
   readonly userInfo: UserInfo;
+  /** One of the route's `subresources`, or nothing for the object itself. */
+  readonly subresource?: string;
   /** Nothing will be stored, so the handler must cause no side effect. */
   readonly dryRun: boolean;
 }
@@ -48,15 +50,40 @@ export interface AdmissionContext {
   readonly warn: (text: string) => void;
 }
 
+/** What `kubectl scale` and autoscalers write. */
+interface Scale extends KubeObject {
+  spec: { replicas?: number };
+  status?: { replicas: number; selector?: string };
+}
+
+/** Most subresources bring the whole object. These bring one of another kind. */
+interface ObjectOfSubresource {
+  scale: Scale;
+  eviction: KubeObject;
+  binding: KubeObject;
+  token: KubeObject;
+}
+
+type Foreign = keyof ObjectOfSubresource;
+type Own<Sub extends string> = { readonly subresource?: Exclude<Sub, Foreign> };
+type Validated<T extends KubeObject, Op extends Operation, Sub extends string> =
+  | (AdmissionRequest<T, Op> & Own<Sub>)
+  | (Sub extends Foreign ? AdmissionRequest<ObjectOfSubresource[Sub], Op> & { readonly subresource: Sub } : never);
+type Mutated<T extends KubeObject, Op extends 'CREATE' | 'UPDATE', Sub extends string> =
+  | (MutationRequest<T, Op> & Own<Sub>)
+  | (Sub extends Foreign ? MutationRequest<ObjectOfSubresource[Sub], Op> & { readonly subresource: Sub } : never);
+
 /** Returning nothing admits. Anything else does not. */
 type Decision = void | Denial | Promise<void | Denial>;
 
-export type ValidatingHandler<T extends KubeObject, Op extends Operation = 'CREATE' | 'UPDATE'> = (
-  request: AdmissionRequest<T, Op>,
-  context: AdmissionContext,
-) => Decision;
+export type ValidatingHandler<
+  T extends KubeObject,
+  Op extends Operation = 'CREATE' | 'UPDATE',
+  Sub extends string = never,
+> = (request: Validated<T, Op, Sub>, context: AdmissionContext) => Decision;
 
-export type MutatingHandler<T extends KubeObject, Op extends 'CREATE' | 'UPDATE' = 'CREATE' | 'UPDATE'> = (
-  request: MutationRequest<T, Op>,
-  context: AdmissionContext,
-) => Decision;
+export type MutatingHandler<
+  T extends KubeObject,
+  Op extends 'CREATE' | 'UPDATE' = 'CREATE' | 'UPDATE',
+  Sub extends string = never,
+> = (request: Mutated<T, Op, Sub>, context: AdmissionContext) => Decision;

@@ -82,7 +82,7 @@ export function denyUnread(body: Buffer, code: number, message: string): string 
 }
 
 function readRequest({ request }: Review) {
-  const { uid, operation, kind, name, namespace, userInfo, dryRun, object, oldObject } = request;
+  const { uid, operation, kind, name, namespace, subResource, userInfo, dryRun, object, oldObject } = request;
   const lacks = (field: string) => new HttpError(400, `the AdmissionReview has no request.${field}`);
   if (typeof operation !== 'string') throw lacks('operation');
   if (!isRecord(kind)) throw lacks('kind');
@@ -93,6 +93,7 @@ function readRequest({ request }: Review) {
     operation,
     name: name || undefined,
     namespace: namespace || undefined,
+    subresource: subResource || undefined,
     userInfo: isRecord(userInfo) ? userInfo : {},
     dryRun: dryRun === true,
     object: isRecord(object) ? object : undefined,
@@ -101,9 +102,19 @@ function readRequest({ request }: Review) {
 }
 
 /** A handler is never given what its types rule out. */
-function findMismatch({ resource, operations }: AdmissionDeclaration, { request }: Review): string | undefined {
+function findMismatch(
+  { resource, operations, subresources = [] }: AdmissionDeclaration,
+  { request }: Review,
+): string | undefined {
   const { group = '', version, kind } = request.kind as Record<string, unknown>;
-  if (group !== resource.group || version !== resource.version || kind !== resource.kind) {
+  const { subResource } = request;
+  if (subResource && !subresources.includes(subResource as string))
+    return `this route does not take /${brief(subResource)}`;
+  // The object of `scale`, say, is of another kind.
+  const isOfKind = subResource
+    ? (request.resource as { resource?: unknown } | undefined)?.resource === resource.plural
+    : group === resource.group && version === resource.version && kind === resource.kind;
+  if (!isOfKind) {
     return `this route takes only ${resource.kind} of ${resource.apiVersion}`;
   }
   if (!operations.includes(request.operation as Operation)) return `this route takes only ${operations.join(', ')}`;

@@ -4,7 +4,7 @@ import { checkOptions, option } from '@keelson/lifecycle/internal';
 import type { Operation } from './admission-request.js';
 import type { AdmissionDeclaration, AdmissionRoute } from './admission.js';
 import type { Conversion, ConversionRoute } from './conversion.js';
-import type { AdmissionOptions } from './webhooks.js';
+import type { MutationOptions } from './webhooks.js';
 
 export type Route = AdmissionRoute | ConversionRoute;
 
@@ -21,7 +21,7 @@ export class Routes {
     type: AdmissionDeclaration['type'],
     resource: Resource,
     handler: AdmissionRoute['handler'],
-    options: AdmissionOptions = {},
+    options: MutationOptions = {},
   ): void {
     const verb = type === 'validating' ? 'validate' : 'mutate';
     const possible = type === 'validating' ? ['CREATE', 'UPDATE', 'DELETE'] : ['CREATE', 'UPDATE'];
@@ -31,6 +31,11 @@ export class Routes {
         `a list of some of ${possible.join(', ')}`,
         (list) => Array.isArray(list) && list.length > 0 && list.every((item) => possible.includes(item as string)),
       ),
+      subresources: option.rule(
+        "a list of names, such as ['status']",
+        (list) => Array.isArray(list) && list.every((item) => /^[a-z][a-z0-9]*$/.test(String(item))),
+      ),
+      ...(type === 'mutating' && { reinvocationPolicy: option.oneOf('Never', 'IfNeeded') }),
       cacheFree: option.boolean,
       systemNamespaces: option.boolean,
       failurePolicy: option.oneOf('Fail', 'Ignore'),
@@ -51,6 +56,8 @@ export class Routes {
       timeoutSeconds = 10,
       cacheFree = false,
       systemNamespaces,
+      subresources,
+      reinvocationPolicy,
     } = options;
     const operations = [...new Set<Operation>(options.operations ?? ['CREATE', 'UPDATE'])];
 
@@ -69,6 +76,8 @@ export class Routes {
       sideEffects,
       timeoutSeconds,
       systemNamespaces,
+      subresources: subresources && [...new Set(subresources)],
+      reinvocationPolicy,
     };
     this.byPath.set(path, { declaration, cacheFree, handler });
   }

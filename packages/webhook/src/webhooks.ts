@@ -2,9 +2,11 @@ import type { KubeObject, Resource } from '@keelson/client';
 import type { MutatingHandler, Operation, ValidatingHandler } from './admission-request.js';
 import type { Conversion } from './conversion.js';
 
-export interface AdmissionOptions<Op extends Operation = Operation> {
+export interface AdmissionOptions<Op extends Operation = Operation, Sub extends string = string> {
   /** @defaultValue ['CREATE', 'UPDATE'] */
   readonly operations?: readonly Op[];
+  /** Those that it is asked about as well as the object itself, such as `status` or `scale`. @defaultValue none */
+  readonly subresources?: readonly Sub[];
   /** The handler reads no cache and no state built from one, so it need not wait at the gate. @defaultValue false */
   readonly cacheFree?: boolean;
   /** What the API server does when it gets no answer. A handler that fails refuses either way. @defaultValue 'Fail' */
@@ -24,6 +26,14 @@ export interface AdmissionOptions<Op extends Operation = Operation> {
   readonly path?: string;
 }
 
+export interface MutationOptions<
+  Op extends Operation = Operation,
+  Sub extends string = string,
+> extends AdmissionOptions<Op, Sub> {
+  /** With `'IfNeeded'`, it is called again if a later webhook changes the object. @defaultValue 'Never' */
+  readonly reinvocationPolicy?: 'Never' | 'IfNeeded';
+}
+
 /** Declares routes. All are declared before the server starts. */
 export interface Webhooks {
   /**
@@ -32,17 +42,17 @@ export interface Webhooks {
    * @example
    * webhooks.validate(ConfigMap, ({ object }) => (object.data?.owner ? undefined : deny('name an owner')));
    */
-  validate<T extends KubeObject, Op extends Operation = 'CREATE' | 'UPDATE'>(
+  validate<T extends KubeObject, Op extends Operation = 'CREATE' | 'UPDATE', Sub extends string = never>(
     resource: Resource<T>,
-    handler: ValidatingHandler<T, NoInfer<Op>>,
-    options?: AdmissionOptions<Op>,
+    handler: ValidatingHandler<T, NoInfer<Op>, NoInfer<Sub>>,
+    options?: AdmissionOptions<Op, Sub>,
   ): void;
 
   /** The handler edits `request.object` in place, and only what it changed is patched. It may deny too. */
-  mutate<T extends KubeObject, Op extends 'CREATE' | 'UPDATE' = 'CREATE' | 'UPDATE'>(
+  mutate<T extends KubeObject, Op extends 'CREATE' | 'UPDATE' = 'CREATE' | 'UPDATE', Sub extends string = never>(
     resource: Resource<T>,
-    handler: MutatingHandler<T, NoInfer<Op>>,
-    options?: AdmissionOptions<Op>,
+    handler: MutatingHandler<T, NoInfer<Op>, NoInfer<Sub>>,
+    options?: MutationOptions<Op, Sub>,
   ): void;
 
   /** Converts between two versions of a kind. Call it for each further version, with the same hub. */

@@ -1,7 +1,7 @@
 import type { Frozen, KubeObject, Resource } from '@keelson/client';
 import { formatKey } from '@keelson/client/internal';
-import { controllerOf, refersTo, type Owner } from './child.js';
 import { fieldsOf, isByAnyOf } from './managed-fields.js';
+import { ownerOf, refersTo, type Owner } from './ownership.js';
 
 /** `apply` found an object of that name which is not the reconciled object's to change. */
 export class NotOwnedError extends Error {
@@ -28,8 +28,8 @@ export function judgeAdoption(
   const { name, deletionTimestamp } = owner.object.metadata;
   const refuse = (why: string) =>
     new NotOwnedError(`${resource.kind} ${formatKey(existing.metadata)} already exists, and ${why}`);
-  const controller = controllerOf(existing);
-  // The child of a deleted namesake may be taken over: the garbage collector has just not got to it yet.
+  const controller = ownerOf(existing);
+  // The child of a deleted namesake may be taken over: it was retained, or the garbage collector has yet to get to it.
   if (controller && !(refersTo(controller, owner.resource) && controller.name === name)) {
     throw refuse(`belongs to ${controller.kind} "${controller.name}"`);
   }
@@ -43,7 +43,7 @@ export function judgeAdoption(
 }
 
 /** To have put a label on someone else's object is not to have made it. */
-function wasMadeBy({ metadata }: Frozen<KubeObject>, managers: readonly string[]): boolean {
+export function wasMadeBy({ metadata }: Frozen<KubeObject>, managers: readonly string[]): boolean {
   const entries = (metadata.managedFields ?? []).filter(({ subresource }) => !subresource);
   const withContent = entries.filter((entry) => Object.keys(fieldsOf(entry)).some((key) => key !== 'f:metadata'));
   return (withContent.length > 0 ? withContent : entries).some((entry) => isByAnyOf(entry, managers));

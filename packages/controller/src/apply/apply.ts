@@ -1,4 +1,3 @@
-import type { ControllerView } from '@keelson/cache/internal';
 import {
   ApiError,
   ConflictError,
@@ -9,51 +8,32 @@ import {
   type KubeObject,
   type Resource,
 } from '@keelson/client';
-import { formatKey } from '@keelson/client/internal';
 import { isBuiltIn } from '../built-in.js';
 import type { Events } from '../events/recorder.js';
+import type { OwnedKind, OwnedKinds } from '../owned-kinds.js';
+import { isStillWhatPassSaw } from '../prune.js';
 import { readCached, readLive } from '../reads.js';
 import { TerminalError } from '../result.js';
 import { GoneError, type ReconciledObject } from '../reconciled-object.js';
 import { judgeAdoption } from './adoption.js';
-import { completeChild, controllerOf, digest, withoutOwner, type Child } from './child.js';
+import { completeChild, describeChild, digest, withoutOwner, type Child } from './child.js';
+import { deleteChild, isOnlyChangeRefused, otherApplierOf, wasAppliedFor, type FieldManagers } from './deletion.js';
 import { isListItem, rootOf } from './field-tree.js';
-import { isByAnyOf, transferFields, type Entries, type Transfer } from './managed-fields.js';
+import { withoutTaken, withStoredValues } from './keep.js';
+import { fieldsOf, isApplyBy, isByAnyOf, transferFields, type Entries, type Transfer } from './managed-fields.js';
 import { isProvenNoOp } from './no-op.js';
 import { emptyBeforehand, findObstacles, isInvalid } from './obstacles.js';
+import type { ApplyOptions } from './options.js';
 import { Outcomes } from './outcomes.js';
-
-/**
- * Makes a child of the reconciled object by server-side apply, named after it unless given a name. Fields that are left
- * out are removed, and drift is corrected. A child that is already as it should be causes no write.
- */
-export type Apply = <T extends KubeObject>(
-  resource: Resource<T>,
-  child: NoInfer<Draft<T>>,
-  options?: {
-    /**
-     * Whether to take over an object of that name that someone else made, and that has no controller. It is overwritten,
-     * and deleted with its new owner. @defaultValue false
-     */
-    readonly adopt?: boolean;
-  },
-) => Promise<Frozen<T>>;
+import { controllerOf, isOwnedBy, OWNER_ANNOTATION } from './ownership.js';
 
 export interface ApplyRequest {
   readonly reconciled: ReconciledObject;
   readonly client: Client;
   readonly events: Events;
   readonly resource: Resource;
-  readonly adopt: boolean;
+  readonly options: ApplyOptions;
   readonly step: 'reconcile' | 'cleanup';
-}
-
-/** An entry of `owns`. */
-export interface OwnedKind {
-  readonly view: ControllerView;
-  readonly metadataOnly: boolean;
-  /** Whether a selector may keep an object out of the informer. */
-  readonly selective: boolean;
 }
 
 /** No object has this version, and the server ignores it when it creates one. So an apply with it can only create. */
@@ -64,20 +44,18 @@ const MAX_CLEARINGS = 3;
 
 /** Applies children for one controller. Every write is conditional, so a stale cache can never make it steal an object. */
 export class Applier {
-  readonly #manager: string;
-  readonly #formerManagers: readonly string[];
+  readonly #managers: FieldManagers;
   /** Holds a digest of which fields were applied, so that the dropping of one is noticed. No value goes into it. */
   readonly #annotation: string;
-  readonly #owned: readonly OwnedKind[];
+  readonly #owned: OwnedKinds;
   /** No-ops that cannot be proven from the cache, as when the server stores `0.5` as `500m`. */
   readonly #noOps = new Outcomes();
   /** Refusals for which no other manager's field is to blame. */
   readonly #unexplained = new Outcomes();
 
-  constructor(fieldManager: string, formerFieldManagers: readonly string[], owned: readonly OwnedKind[]) {
-    this.#manager = fieldManager;
-    this.#formerManagers = formerFieldManagers;
-    this.#annotation = `keelson.dev/applied-${digest(fieldManager).slice(0, 8)}`;
+  constructor(managers: FieldManagers, owned: OwnedKinds) {
+    this.#managers = managers;
+    this.#annotation = `keelson.dev/applied-${digest(managers.own).slice(0, 8)}`;
     this.#owned = owned;
   }
 
@@ -86,13 +64,8 @@ export class Applier {
     if (reconciled.place === 'gone')
       throw new TerminalError(`${reconciled.name} is gone already, so it can own no child`);
     reconciled.checkExists();
-    const desired = completeChild(reconciled, resource, child, this.#annotation);
-    const owned = this.#owned.find(
-      ({ view }) =>
-        view.resource.plural === resource.plural &&
-        view.resource.apiVersion === resource.apiVersion &&
-        view.watches(desired.metadata.namespace),
-    );
+    const desired = completeChild(reconciled, resource, child, this.#annotation, request.options.retain);
+    const owned = this.#owned.matching(resource).find(({ view }) => view.watches(desired.metadata.namespace));
     const applied = owned && !owned.metadataOnly && (await this.#applyByCache(request, desired, owned));
     if (applied) return applied;
 
@@ -109,17 +82,21 @@ export class Applier {
   }
 
   /** The everyday cases, which need no read. Resolves with nothing where it takes the live object to decide. */
-  async #applyByCache(request: ApplyRequest, desired: Child, { view, selective }: OwnedKind) {
-    const cached = readCached(view.informer, desired.metadata);
+  async #applyByCache(request: ApplyRequest, given: Child, { view, selective }: OwnedKind) {
+    const { once, recreate, keep } = request.options;
+    const cached = readCached(view.informer, given.metadata);
+    const desired = cached && keep ? withStoredValues(given, cached, keep) : given;
     try {
       if (!cached) return selective ? undefined : await this.#create(request, desired);
       const entries = view.managedFieldsOf(cached);
-      if (!isControlledBy(cached, request.reconciled) || this.#hasFormerFields(entries ?? [])) return undefined;
-      if (this.#isNoOp(request.resource, cached, entries ?? [], desired)) return cached;
+      if (!isOwnedAsAsked(cached, request)) return undefined;
+      if (once || (recreate && cached.metadata.deletionTimestamp)) return cached;
+      if (this.#hasFormerFields(entries ?? [])) return undefined;
+      if (this.#isNoOp(request, cached, entries ?? [], desired)) return cached;
       return entries && (await this.#send(request, desired, cached));
     } catch (error) {
       if (isStale(error, cached)) return undefined;
-      if (!cached || !isInvalid(error) || this.#unexplained.has(cached, desired)) throw error;
+      if (!cached || !isInvalid(error) || (!recreate && this.#unexplained.has(cached, desired))) throw error;
       return undefined;
     }
   }
@@ -138,29 +115,90 @@ export class Applier {
   }
 
   async #update(request: ApplyRequest, given: Child, existing: KubeObject): Promise<KubeObject> {
-    const { reconciled, resource, events, adopt } = request;
-    const rules = { annotation: this.#annotation, formerFieldManagers: this.#formerManagers, adopt };
+    const { reconciled, resource, events, options } = request;
+    const { adopt = false, once, retain, recreate, keep = [] } = options;
+    const rules = { annotation: this.#annotation, formerFieldManagers: this.#managers.former, adopt };
     // An orphaned child can show before its owner's deletion does, so the owner is read too.
-    const verdict = isControlledBy(existing, reconciled)
+    const verdict = isOwnedBy(existing, reconciled)
       ? 'own'
       : judgeAdoption({ resource: reconciled.resource, object: await reconciled.latest() }, resource, existing, rules);
-    const desired = verdict === 'update' ? withoutOwner(given, reconciled) : given;
-    const entries = existing.metadata.managedFields ?? [];
-    // A restore leaves the reference to the owner's former UID under another manager, and there can be only one controller.
-    const namesake = verdict === 'adopt' ? controllerOf(existing) : undefined;
-    const paths = namesake && [['f:metadata', 'f:ownerReferences', `k:${JSON.stringify({ uid: namesake.uid })}`]];
-
-    let stored = existing;
-    if (paths || this.#hasFormerFields(entries)) {
-      stored = await this.#takeFields(request, stored, { managers: this.#formerManagers, paths });
-    } else if (this.#isNoOp(resource, stored, entries, desired)) {
-      // The cache lacks the entries of an informer that was running before this controller was declared.
-      this.#noOps.add(stored, desired);
-      return stored;
-    }
-    const reply = await this.#sendPastObstacles(request, desired, stored);
-    if (verdict === 'adopt') events.normal('Adopted', `adopted the existing ${describe(resource, reply)}`);
+    if (verdict === 'own' && recreate && existing.metadata.deletionTimestamp) return existing;
+    if (once && (verdict === 'update' || isOwnedAsAsked(existing, request))) return existing;
+    const desired = withStoredValues(verdict === 'update' ? withoutOwner(given, reconciled) : given, existing, keep);
+    // A reference that must go may be another manager's, as after a restore, and an apply would then leave it.
+    const obsolete = verdict === 'adopt' || retain ? controllerOf(existing) : undefined;
+    const reply = once
+      ? await this.#changeOwnership(request, desired, existing)
+      : await this.#change(request, desired, existing, obsolete && [pathOfReference(obsolete.uid)]).catch(
+          (refusal: unknown) => {
+            if (!recreate || verdict !== 'own' || isStale(refusal, existing)) throw refusal;
+            return this.#recreate(request, desired, existing, refusal);
+          },
+        );
+    if (verdict === 'adopt') events.normal('Adopted', `adopted the existing ${describeChild(resource, reply)}`);
     return reply;
+  }
+
+  /** `paths` are taken from whoever has them, so that the apply removes them. */
+  async #change(
+    request: ApplyRequest,
+    desired: Child,
+    existing: KubeObject,
+    paths: Transfer['paths'],
+  ): Promise<KubeObject> {
+    const entries = existing.metadata.managedFields ?? [];
+    if (paths || this.#hasFormerFields(entries)) {
+      const stored = await this.#takeFields(request, existing, { managers: this.#managers.former, paths });
+      return this.#sendPastObstacles(request, desired, stored);
+    }
+    if (!this.#isNoOp(request, existing, entries, desired)) return this.#sendPastObstacles(request, desired, existing);
+    // The cache lacks the entries of an informer that was running before this controller was declared.
+    this.#noOps.add(existing, desired);
+    return existing;
+  }
+
+  /** For `once`. It is a patch, since an apply would remove or overwrite what the first one made. */
+  async #changeOwnership(
+    request: ApplyRequest,
+    { metadata: desired }: Child,
+    existing: KubeObject,
+  ): Promise<KubeObject> {
+    const { uid } = request.reconciled.object.metadata;
+    const { ownerReferences: before = [], resourceVersion, annotations: stored } = existing.metadata;
+    const ours = desired.ownerReferences?.filter((reference) => reference.uid === uid) ?? [];
+    const ownerReferences = [...before.filter((reference) => !reference.controller && reference.uid !== uid), ...ours];
+    const annotations = {
+      [OWNER_ANNOTATION]: desired.annotations[OWNER_ANNOTATION] ?? null,
+      [this.#annotation]: stored?.[this.#annotation] ?? desired.annotations[this.#annotation]!,
+    };
+    const patched = await request.client.patch(request.resource, existing.metadata, {
+      metadata: { ownerReferences, annotations, resourceVersion },
+    });
+    // Then it counts as applied, for `prune`.
+    const paths = [ours.length > 0 ? pathOfReference(uid) : ['f:metadata', 'f:annotations', `f:${OWNER_ANNOTATION}`]];
+    return this.#takeFields(request, patched, { paths });
+  }
+
+  /** Resolves with the new child, or with the old one while that is still being deleted. */
+  async #recreate(request: ApplyRequest, desired: Child, existing: KubeObject, refusal: unknown): Promise<KubeObject> {
+    const { reconciled, client, resource, events } = request;
+    const name = describeChild(resource, existing);
+    if (!(await isOnlyChangeRefused(client, resource, desired, refusal))) throw refusal;
+    const other = otherApplierOf(existing, this.#managers);
+    if (other || !wasAppliedFor(existing, reconciled, this.#managers)) {
+      events.warning(
+        'NotRecreated',
+        `left ${name}, which ${other ? `"${other}" has applied too` : 'this controller did not apply'}`,
+      );
+      throw refusal;
+    }
+    if (!(await isStillWhatPassSaw(reconciled))) throw refusal;
+    // Its pods go on serving, and the new one adopts them.
+    const policy = resource.group === 'apps' && resource.kind === 'StatefulSet' ? 'Orphan' : 'Background';
+    if (await deleteChild(client, resource, existing, policy))
+      events.normal('Recreating', `deleted ${name}, which cannot be changed in place`);
+    const left = await readLive(client, resource, existing.metadata);
+    return left?.metadata.uid === existing.metadata.uid ? left : this.#create(request, desired);
   }
 
   /** Sends the child, and clears away what makes the server refuse it although it is valid as given. */
@@ -169,7 +207,7 @@ export class Applier {
     for (let stored = existing, round = 1; ; round++) {
       try {
         const reply = await this.#send(request, desired, stored);
-        const note = `removed what made ${describe(request.resource, reply)} invalid: ${[...removed].join(', ')}`;
+        const note = `removed what made ${describeChild(request.resource, reply)} invalid: ${[...removed].join(', ')}`;
         if (removed.size > 0) request.events.warning('FieldsRemoved', note);
         return reply;
       } catch (refusal) {
@@ -187,7 +225,7 @@ export class Applier {
     refusal: unknown,
     removed: Set<string>,
   ) {
-    const root = rootOf(stored, desired, this.#manager);
+    const root = rootOf(stored, desired, this.#managers.own);
     const emptying = emptyBeforehand(root, refusal);
     if (emptying.length > 0) {
       const precondition = {
@@ -217,7 +255,7 @@ export class Applier {
     const { uid, resourceVersion = ABSENT } = existing?.metadata ?? {};
     const metadata = { ...desired.metadata, uid, resourceVersion };
     const reply = await client.apply(resource, { ...desired, metadata }, { force: true });
-    const isProven = isProvenNoOp(resource, this.#manager, reply, reply.metadata.managedFields ?? [], desired);
+    const isProven = isProvenNoOp(resource, this.#managers.own, reply, reply.metadata.managedFields ?? [], desired);
     // The server's merge can remove a custom kind's emptied list outright, and then only a second apply stores `[]`.
     const hasChanged = existing && reply.metadata.resourceVersion !== resourceVersion;
     if (!isProven && hasChanged && !isRepeat && !isBuiltIn(resource)) return this.#send(request, desired, reply, true);
@@ -231,7 +269,7 @@ export class Applier {
     const { managedFields: entries = [], resourceVersion } = stored.metadata;
     const managedFields = transferFields(
       entries,
-      { manager: this.#manager, apiVersion: resource.apiVersion },
+      { manager: this.#managers.own, apiVersion: resource.apiVersion },
       transfer,
     );
     this.#noOps.forget(stored);
@@ -239,18 +277,28 @@ export class Applier {
   }
 
   #hasFormerFields(entries: Entries): boolean {
-    return entries.some((entry) => isByAnyOf(entry, this.#formerManagers));
+    return entries.some((entry) => isByAnyOf(entry, this.#managers.former));
   }
 
-  #isNoOp(resource: Resource, stored: Frozen<KubeObject>, entries: Entries, desired: Child): boolean {
-    return isProvenNoOp(resource, this.#manager, stored, entries, desired) || this.#noOps.has(stored, desired);
+  #isNoOp(
+    { resource, options: { keep } }: ApplyRequest,
+    stored: Frozen<KubeObject>,
+    entries: Entries,
+    desired: Child,
+  ): boolean {
+    const { own } = this.#managers;
+    const wanted = keep
+      ? withoutTaken(desired, fieldsOf(entries.find((entry) => isApplyBy(entry, own))), keep)
+      : desired;
+    return isProvenNoOp(resource, own, stored, entries, wanted) || this.#noOps.has(stored, desired);
   }
 }
 
-const describe = ({ kind }: Resource, { metadata }: KubeObject) => `${kind} ${formatKey(metadata)}`;
+const pathOfReference = (uid: string) => ['f:metadata', 'f:ownerReferences', `k:${JSON.stringify({ uid })}`];
 
-const isControlledBy = (child: Frozen<KubeObject>, { object }: ReconciledObject) =>
-  controllerOf(child)?.uid === object.metadata.uid;
+/** Whether it is this owner's, and has a controller reference exactly if it is not to be retained. */
+const isOwnedAsAsked = (child: Frozen<KubeObject>, { reconciled, options }: ApplyRequest) =>
+  isOwnedBy(child, reconciled) && !controllerOf(child) === Boolean(options.retain);
 
 /** Whether the write failed because `existing` is not what the server has. A namesake's UID is refused as immutable. */
 function isStale(error: unknown, existing: Frozen<KubeObject> | undefined): boolean {

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { Secret, type Draft, type Frozen, type KubeObject, type OwnerReference, type Resource } from '@keelson/client';
 import { formatKey, withoutStringData } from '@keelson/client/internal';
 import { isFields } from '../merge.js';
+import { OWNER_ANNOTATION, referenceTo, type Owner } from './ownership.js';
 
 /** What is sent for a child, as plain JSON. */
 export interface Child {
@@ -16,16 +17,17 @@ export interface Child {
   };
 }
 
-export interface Owner {
-  readonly resource: Resource;
-  readonly object: Frozen<KubeObject>;
-}
-
 export const digest = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, 16);
 
 /** The author's fields, with a name, an owner, and in `annotation` a digest of which fields there are. */
-export function completeChild(owner: Owner, resource: Resource, given: Draft<KubeObject>, annotation: string): Child {
-  const { apiVersion, kind } = owner.resource;
+export function completeChild(
+  owner: Owner,
+  resource: Resource,
+  given: Draft<KubeObject>,
+  annotation: string,
+  retain = false,
+): Child {
+  const { kind } = owner.resource;
   const ownerMetadata = owner.object.metadata;
   const child = resource.apiVersion === 'v1' && resource.plural === Secret.plural ? withoutStringData(given) : given;
   const { name = ownerMetadata.name, namespace = ownerMetadata.namespace } = child.metadata ?? {};
@@ -37,13 +39,16 @@ export function completeChild(owner: Owner, resource: Resource, given: Draft<Kub
   if (resource.scope === 'Namespaced' && !namespace) throw refuse('needs a metadata.namespace');
 
   const { uid } = ownerMetadata;
-  const reference = { apiVersion, kind, name: ownerMetadata.name, uid, controller: true, blockOwnerDeletion: true };
+  const reference = { ...referenceTo(owner), controller: true, blockOwnerDeletion: true };
   const others = (child.metadata?.ownerReferences ?? []).filter((other) => other.uid !== uid);
   const metadata = {
     ...child.metadata,
     name,
     namespace: resource.scope === 'Cluster' ? undefined : namespace,
-    ownerReferences: [...others, reference],
+    ownerReferences: retain ? others : [...others, reference],
+    ...(retain && {
+      annotations: { ...child.metadata?.annotations, [OWNER_ANNOTATION]: JSON.stringify(referenceTo(owner)) },
+    }),
   };
   const annotations = { ...metadata.annotations, [annotation]: digest(shapeOf({ ...child, metadata })) };
   return asSent({ ...child, metadata: { ...metadata, annotations } });
@@ -54,14 +59,7 @@ export function withoutOwner(child: Child, { object }: Owner): Child {
   return asSent({ ...child, metadata: { ...child.metadata, ownerReferences } });
 }
 
-/** Whether the reference names this kind, in any version. */
-export function refersTo(reference: Frozen<OwnerReference>, { group, kind }: Resource): boolean {
-  return reference.kind === kind && reference.apiVersion.split('/').slice(0, -1).join() === group;
-}
-
-export function controllerOf({ metadata }: Frozen<KubeObject>): Frozen<OwnerReference> | undefined {
-  return metadata.ownerReferences?.find(({ controller }) => controller);
-}
+export const describeChild = ({ kind }: Resource, { metadata }: Frozen<KubeObject>) => `${kind} ${formatKey(metadata)}`;
 
 /** The client sends no empty list or map in `metadata`, and JSON has no `undefined` or `Date`. */
 function asSent(child: { readonly metadata: object }): Child {

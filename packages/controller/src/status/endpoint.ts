@@ -10,8 +10,6 @@ export class StatusError extends Error {
   override readonly name = 'StatusError';
 }
 
-export const statusOf = (object: object): Fields => (object as { status?: Fields }).status ?? {};
-
 /** Many kinds have conditions without these, which is no fault of the author's. */
 const OPTIONAL_FIELDS = ['status.conditions[].observedGeneration', 'status.conditions[].message'];
 /** After this long, a dropped field is offered again, since the CRD may have been updated. */
@@ -34,7 +32,7 @@ export class StatusEndpoint {
 
   /** Writes what differs. With `strict`, a field that the server drops is an error, and otherwise a warning. */
   async write(reconciled: ReconciledObject, desired: Fields, { strict }: { readonly strict: boolean }): Promise<void> {
-    const before = statusOf(reconciled.object);
+    const before = reconciled.status;
     const isFutile = (path: string) =>
       (!strict || OPTIONAL_FIELDS.includes(path)) &&
       this.#clock.now() - (this.#droppedAt.get(path) ?? -Infinity) < DROPPED_FOR_MS;
@@ -42,7 +40,7 @@ export class StatusEndpoint {
 
     const sent = await this.#send(reconciled, desired);
     const dropped = new Set<string>();
-    this.#withoutAbsent(sent, statusOf(reconciled.object), (path) => Boolean(dropped.add(path)));
+    this.#withoutAbsent(sent, reconciled.status, (path) => Boolean(dropped.add(path)));
     const lost = [...dropped].filter((path) => !OPTIONAL_FIELDS.includes(path));
     const news = lost.filter((path) => !this.#droppedAt.has(path));
     if (this.#droppedAt.size > MAX_DROPPED) this.#droppedAt.clear();
@@ -55,8 +53,7 @@ export class StatusEndpoint {
   async #send(reconciled: ReconciledObject, desired: Fields, mayRetry = true): Promise<Fields> {
     const viaSubresource = this.#hasSubresource;
     const { generation } = reconciled.object.metadata;
-    const status =
-      difference(statusOf(reconciled.object), viaSubresource ? desired : restamp(reconciled, desired)) ?? {};
+    const status = difference(reconciled.status, viaSubresource ? desired : restamp(reconciled, desired)) ?? {};
     const hasMoved = async () => mayRetry && (await this.#discover(reconciled)) !== viaSubresource;
     try {
       await reconciled.patch({ status }, viaSubresource ? 'status' : undefined);

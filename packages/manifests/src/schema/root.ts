@@ -7,11 +7,22 @@ import { fromZod } from './from-zod.js';
 import { CEL_RULES, constraintsOf, PRESERVE_UNKNOWN, type JsonSchema } from './json-schema.js';
 import { Field } from './schema-error.js';
 
+const OBSERVED_GENERATION: JsonSchema = {
+  type: 'integer',
+  format: 'int64',
+  description: 'The metadata.generation that was last reconciled, or -1 before the first time.',
+};
+
 /** The `openAPIV3Schema` of one version. */
-export function rootSchema(resource: Resource): JsonSchema {
+export function rootSchema(resource: Resource, { standardStatus = false } = {}): JsonSchema {
   const owner = `${resourceName(resource)}/${resource.version}`;
   const spec = partSchema(resource.spec, new Field(owner, 'spec'));
   const status = statusSchema(resource.status, new Field(owner, 'status'));
+  if (standardStatus) {
+    // On the status itself: a default of the field alone does not apply while there is no status.
+    status.default = { ...(status.default as object), observedGeneration: -1 };
+    status.properties = { ...status.properties, observedGeneration: OBSERVED_GENERATION };
+  }
   const metadata: JsonSchema = { type: 'object' };
   const root: JsonSchema = {
     type: 'object',
@@ -26,7 +37,8 @@ export function rootSchema(resource: Resource): JsonSchema {
     // The only metadata that a CRD may constrain.
     const [, name] = /^metadata\.(name|generateName)$/.exec(path ?? '') ?? [];
     if (name) (metadata.properties ??= {})[name] ??= { type: 'string' };
-    const target = path === undefined ? root : find(root, path, new Field(owner, path));
+    const target =
+      path === undefined ? root : find(root, path, new Field(owner, path), 'a rule in `validations` is for this path');
     (target[CEL_RULES] ??= []).push({ rule, message });
   }
 
@@ -66,7 +78,8 @@ function statusSchema(schema: Schema | undefined, field: Field): JsonSchema {
   return { ...status, properties: { ...status.properties, conditions } };
 }
 
-function find(root: JsonSchema, path: string, field: Field): JsonSchema {
+/** `use` says who asks, for the error if there is no such field. */
+export function find(root: JsonSchema, path: string, field: Field, use: string): JsonSchema {
   if (path === 'metadata') throw field.error('a rule can be put on metadata.name or metadata.generateName only');
   let schema = root;
   for (const step of path.split(/\.|(?=\[\])/)) {
@@ -75,7 +88,7 @@ function find(root: JsonSchema, path: string, field: Field): JsonSchema {
     const next = step === '[]' ? each : Object.hasOwn(properties, step) ? properties[step] : undefined;
     if (!next) {
       const known = (each ? ['[]'] : Object.keys(properties)).join(', ') || 'none';
-      throw field.error(`a rule in \`validations\` is for this path, but there is no "${step}" (known: ${known})`);
+      throw field.error(`${use}, but there is no "${step}" (known: ${known})`);
     }
     schema = next;
   }

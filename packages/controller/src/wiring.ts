@@ -1,0 +1,124 @@
+import type { Informer, Informers } from '@keelson/cache';
+import { ControllerView, type DeclaredOptions } from '@keelson/cache/internal';
+import { KubeEvent, type Access, type KubeObject, type Resource } from '@keelson/client';
+import { accessIn, resourceName } from '@keelson/client/internal';
+import { Applier } from './apply/apply.js';
+import { isBuiltIn } from './built-in.js';
+import type { EventRecorder } from './events/recorder.js';
+import type { ControllerOptions } from './options.js';
+import { OwnedKinds } from './owned-kinds.js';
+import type { ChildrenHost } from './pass-children.js';
+import { Pruner } from './prune.js';
+import { declareReads, declareSources, identityOnly, type Source } from './sources.js';
+
+/** What a controller's declaration comes to. It lasts until the controller is removed. */
+export interface Wiring extends ChildrenHost {
+  readonly resource: Resource;
+  readonly options: ControllerOptions<KubeObject>;
+  readonly informer: Informer;
+  readonly view: ControllerView;
+  /** Whether the cache may lack the status of its objects. */
+  readonly isPartial: boolean;
+  /** The finalizers of all objects of the kind, for a controller that has both a finalizer and a selector. */
+  readonly finalizers: ControllerView | undefined;
+  readonly sources: readonly Source[];
+  readonly reads: readonly ControllerView[];
+  /** Every informer of its cluster that a pass may read, beginning with `view`. */
+  readonly views: readonly ControllerView[];
+  readonly recorder: EventRecorder | undefined;
+  readonly serves: (resource: Resource) => boolean;
+}
+
+interface Identity {
+  readonly name: string;
+  readonly fieldManager: string;
+  /** Lets go of the informers. */
+  readonly released: AbortSignal;
+}
+
+export function wire(
+  resource: Resource,
+  options: ControllerOptions<KubeObject>,
+  { name, fieldManager, released }: Identity,
+  { cache, recorder }: { readonly cache: Informers; readonly recorder?: EventRecorder },
+): Wiring {
+  const { namespaces, labelSelector, fieldSelector, metadataOnly, transform, finalizer, onFailure } = options;
+  const declare = (kind: Resource, scope: DeclaredOptions) => {
+    const use: DeclaredOptions = { ...scope, usedBy: name, onFailure, signal: released };
+    return ControllerView.of(cache.informer(kind, use))!;
+  };
+  const managers = {
+    own: fieldManager,
+    former: (options.formerFieldManagers ?? []).filter((other) => other !== fieldManager),
+  };
+  const view = declare(resource, { namespaces, labelSelector, fieldSelector, metadataOnly, transform });
+  const sources = declareSources(
+    resource,
+    options,
+    { name, fieldManagers: [managers.own, ...managers.former] },
+    declare,
+  );
+  const reads = declareReads(options, name, declare);
+  const seesAll = !finalizer || !(labelSelector || fieldSelector);
+  const finalizers = seesAll
+    ? undefined
+    : declare(resource, { namespaces, metadataOnly: true, transform: identityOnly });
+  const others = [...sources.map((source) => source.view), ...reads];
+  const needed = (options.needs ?? []).map((need) => ControllerView.of(need));
+  const owned = new OwnedKinds(
+    sources.filter((source) => source.owned),
+    released,
+  );
+  return {
+    resource,
+    options,
+    informer: view.informer,
+    view,
+    isPartial: Boolean(metadataOnly || transform),
+    finalizers,
+    sources,
+    reads,
+    // An outage in another cluster must hold up nothing here.
+    views: [view, ...others, finalizers, ...needed].filter(
+      (other): other is ControllerView => other?.cluster === view.cluster,
+    ),
+    owned,
+    applier: new Applier(managers, owned),
+    pruner: new Pruner(owned, managers),
+    recorder,
+    serves({ plural, group, apiVersion }) {
+      const found = others.find(
+        (other) => other.resource.plural === plural && other.resource.apiVersion === apiVersion,
+      );
+      if (found) return found.isServed;
+      throw new TypeError(
+        `serves(${resourceName({ plural, group })}) needs that kind in owns, watches or reads, with optional: true`,
+      );
+    },
+  };
+}
+
+/** The rights that a controller's helpers need, on top of its informers'. */
+export function accessOf({ resource, options, view, owned, reads, recorder }: Wiring): Access[] {
+  const where = accessIn(view.namespaces);
+  const own = (needed: unknown, verb: string, subresource?: string): Access[] =>
+    needed ? [{ resource, subresource, verbs: [verb], ...where }] : [];
+  const to = (verbs: string[]) => (other: ControllerView) => ({
+    resource: other.resource,
+    verbs,
+    ...accessIn(other.namespaces),
+  });
+  const children = [...owned].map((kind) => kind.view);
+  // The Events of a cluster-scoped object go to `default`.
+  const ofEvents = resource.scope === 'Cluster' ? { namespaces: ['default'] } : where;
+  return [
+    // A built-in kind's status belongs to its own controller.
+    ...own(resource.status ?? (options.standardStatus || !isBuiltIn(resource)), 'patch', 'status'),
+    ...own(options.finalizer, 'patch'),
+    // Some clusters ask this of whoever sets `blockOwnerDeletion`, and `delete` of whoever changes a child's owner.
+    ...own(children.length > 0, 'update', 'finalizers'),
+    ...children.map(to(['create', 'patch', 'delete'])),
+    ...reads.map(to(['get'])),
+    ...(recorder ? [{ resource: KubeEvent, verbs: ['create', 'patch'], ...ofEvents }] : []),
+  ];
+}
