@@ -6,6 +6,7 @@ import { noImportCycles } from './scripts/no-import-cycles.js';
 /** A package imports only from floors below its own, in its tests too. */
 const floors = {
   testing: 0,
+  schemas: 1,
   lifecycle: 1,
   client: 2,
   hooks: 2,

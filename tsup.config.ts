@@ -1,7 +1,7 @@
-import { defineConfig } from 'tsup';
+import { defineConfig, type Options } from 'tsup';
 
 /** Shared by every package; paths are relative to the package being built. */
-export default defineConfig(({ env }) => ({
+export const packageOptions = ({ env }: Options): Options => ({
   entry: ['src/{index,internal}.ts'],
   format: 'esm',
   target: 'node20',
@@ -10,4 +10,6 @@ export default defineConfig(({ env }) => ({
   // The two tasks share dist/, and each cleans only its own files.
   dts: env?.emit === 'types' && { only: true, compilerOptions: { ignoreDeprecations: '6.0' } },
   clean: ['!**/*.d.ts'],
-}));
+});
+
+export default defineConfig(packageOptions);

@@ -8,6 +8,7 @@ export default defineConfig({
   resolve: {
     alias: [
       { find: /^@keelson\/([a-z-]+)\/internal$/, replacement: `${packages}/$1/src/internal.ts` },
+      { find: /^@keelson\/schemas\/([a-z]+)$/, replacement: `${packages}/schemas/src/generated/$1.ts` },
       { find: /^@keelson\/([a-z-]+)$/, replacement: `${packages}/$1/src/index.ts` },
     ],
   },
