@@ -48,6 +48,8 @@ export interface Cache extends Informers, AsyncDisposable {
   readStrictly<T>(build: () => T, staleness?: Staleness): Promise<Awaited<T>>;
   /** Stops the leader's informers. Call it when no more is written; resolves with a hint, as JSON, for the next leader. */
   endTerm(signal?: AbortSignal): Promise<unknown>;
+  /** Asks the server, and resolves with the kinds of which some change has yet to reach every handler. It is meant for tests. */
+  lagging(signal?: AbortSignal): Promise<Resource[]>;
   stop(): Promise<void>;
   /** The rights that the informers need. */
   access(): Access[];

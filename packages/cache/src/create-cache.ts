@@ -135,6 +135,7 @@ export function createMultiClusterCache(options: CacheOptions): MultiClusterCach
     beginTerm,
     readStrictly: (build, outdated) => strict.run(build, outdated),
     endTerm,
+    lagging: async (signal) => (await Promise.all([...registries].map((each) => each.lagging(signal)))).flat(),
     stop,
     access: () => own.access(),
     [Symbol.asyncDispose]: stop,

@@ -159,6 +159,15 @@ export class Partition {
     await this.#confirm(this.#left.signal).catch(unlessAborted(this.#left.signal));
   }
 
+  /** Whether the watch has delivered every change that the server has now. It changes nothing. */
+  async isUpToDate(signal: AbortSignal | undefined): Promise<boolean> {
+    const { client, resource, selection, pageSize } = this.#options;
+    const tally = new Tally();
+    const options = { ...selection, metadataOnly: true, managedFields: false, pageSize, signal };
+    const version = await client.listEach(resource, (item) => tally.add(item), options);
+    return this.hasReached('current') && this.deltas.equals(tally.at(version));
+  }
+
   /** The state to hand to the next leader, once the watch has delivered this process's own writes. */
   async watermark(signal: AbortSignal): Promise<Watermark | undefined> {
     if (this.#state.type !== 'current' || !this.#state.term) return undefined;

@@ -135,6 +135,16 @@ export class InformerRegistry {
     await Promise.all(this.#closing);
   }
 
+  async lagging(signal: AbortSignal | undefined): Promise<Resource[]> {
+    const lags = async ({ resource, partitions, subscribers }: SharedInformer) => {
+      // One that is in trouble says so in the status.
+      const healthy = partitions.filter(({ reflector }) => !reflector.failure);
+      const answers = await Promise.all(healthy.map((partition) => partition.isUpToDate(signal)));
+      return answers.includes(false) || subscribers.isBusy ? [resource] : [];
+    };
+    return (await Promise.all(this.#informers.map(lags))).flat();
+  }
+
   access(): Access[] {
     return this.#informers.map(({ resource, definition: { namespaces } }) => {
       return { resource, verbs: ['list', 'watch'], ...accessIn(namespaces) };

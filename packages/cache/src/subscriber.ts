@@ -43,6 +43,10 @@ export class Subscriber {
     this.#host = host;
   }
 
+  get isBusy(): boolean {
+    return this.#busy;
+  }
+
   get begun(): boolean {
     return this.#state !== 'new';
   }

@@ -20,6 +20,11 @@ export class Subscribers {
     this.#host = { ...host, latest: (object) => (this.#batches > 0 ? undefined : host.latest(object)) };
   }
 
+  /** Whether some handler has yet to finish with an event. */
+  get isBusy(): boolean {
+    return this.#batches > 0 || this.#all.some((subscriber) => subscriber.isBusy);
+  }
+
   get size(): number {
     return this.#all.length;
   }

@@ -56,7 +56,7 @@ export function declareController(
   const released = new AbortController();
   let wiring: Wiring;
   try {
-    wiring = wire(resource, options, { name, fieldManager, released: released.signal }, host);
+    wiring = wire(resource, options, { name, fieldManager, released: released.signal }, { ...host, telemetry });
   } catch (error) {
     // A controller that was refused leaves no informer behind.
     released.abort();
@@ -68,6 +68,7 @@ export function declareController(
     concurrency,
     depth: (priority) => loop?.workers.queue.depth(priority) ?? 0,
     runningMs: () => loop?.workers.runningMs() ?? [],
+    troubles: () => loop?.troubles() ?? { failing: 0, givenUp: 0, hotLoops: 0, fights: 0 },
   });
   const others = (options.needs ?? []).filter((need) => !wiring.views.some(({ informer }) => informer === need));
 
@@ -77,6 +78,7 @@ export function declareController(
     needs: [...wiring.views.map((view) => view.usable), ...others],
     pause: async (resumed) => loop?.workers.pause(resumed),
     details: () => loop?.details() ?? {},
+    explain: (key) => loop?.explain(key),
     trigger: (key) => loop?.trigger(key),
     access: () => accessOf(wiring),
     async run({ signal, overrun, ready, degraded, log: groupLog, ...extra }) {

@@ -24,6 +24,8 @@ interface Failure {
   attempts: number;
   /** Absent while every attempt was a quiet one. */
   message?: string;
+  /** No retry will come. */
+  givenUp?: boolean;
   warned?: { readonly step: Step; readonly at: number };
 }
 
@@ -82,6 +84,24 @@ export class Failures {
     if (wasWarned || step === 'validation' || (!lasting && failure.attempts < ATTEMPTS_BEFORE_EVENT)) return;
     failure.warned = { step, at: clock.now() };
     warnOwner(key, 'ReconcileFailed', describeForOwner(step, error));
+  }
+
+  /** Says whether the attempt that was last counted is the last. */
+  giveUp(key: string, givenUp: boolean): void {
+    this.#byKey.get(key)!.givenUp = givenUp;
+  }
+
+  of(key: string): Readonly<Failure> | undefined {
+    return this.#byKey.get(key);
+  }
+
+  totals(): { failing: number; givenUp: number } {
+    const totals = { failing: 0, givenUp: 0 };
+    for (const { message, givenUp } of this.#byKey.values()) {
+      if (message !== undefined) totals.failing++;
+      if (givenUp) totals.givenUp++;
+    }
+    return totals;
   }
 
   clear(key: string): void {

@@ -3,6 +3,7 @@ export { generationChanged, watching, type ControllerOptions, type ReconcileCont
 export { requeueAfter, TerminalError, type Requeue } from './result.js';
 export { NotOwnedError } from './apply/adoption.js';
 export type { Apply } from './apply/options.js';
+export type { Reason } from './reasons.js';
 export { readinessOf, type Readiness } from './readiness.js';
 export type { StatusWriter } from './status/writer.js';
 export { createEventRecorder, type EventRecorder, type Events } from './events/recorder.js';

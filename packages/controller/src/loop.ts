@@ -1,31 +1,35 @@
 import { CacheBehindError, type InformerEvent } from '@keelson/cache';
 import type { ControllerView } from '@keelson/cache/internal';
 import { ResourceNotServedError, type Client, type Frozen, type KubeObject, type ObjectKey } from '@keelson/client';
-import { formatKey, parseKey, scopedKey } from '@keelson/client/internal';
-import type { ComponentDetails } from '@keelson/lifecycle';
+import { formatKey, parseKey, resourceName, scopedKey } from '@keelson/client/internal';
+import { repeat, type ComponentDetails } from '@keelson/lifecycle';
+import { createLogLimit, type HotLoop, type KeyStory } from '@keelson/lifecycle/internal';
 import { Deletions } from './deletions.js';
 import { OwnWrites } from './own-writes.js';
 import { Failures } from './failures.js';
 import { beginsDeletion, Filter } from './filter.js';
+import { HotLoops, type Change } from './hot-loops.js';
 import { NamespaceGate, namespaceOf, type Admission } from './namespace-gate.js';
 import { OwedCleanups } from './owed-cleanups.js';
 import { PassScope, type RunningPass } from './pass-scope.js';
 import { hasFinalizer, Pass, type PassTools } from './pass.js';
-import type { Priority } from './queue.js';
+import type { Cause, Reason } from './reasons.js';
 import { readCached, readLive } from './reads.js';
 import { isTerminal, type Requeue } from './result.js';
 import type { Source } from './sources.js';
 import { StatusEndpoint } from './status/endpoint.js';
+import { storyOf } from './story.js';
 import { ReconciledObject } from './reconciled-object.js';
 import { References } from './references.js';
 import type { Wiring } from './wiring.js';
 import { Workers, type WorkersOptions } from './workers.js';
 
-type Settings = Omit<WorkersOptions, 'work' | 'admit' | 'failures'>;
+type Settings = Omit<WorkersOptions, 'work' | 'admit' | 'failures' | 'hotLoops'>;
 
 const MAX_NAMED = 20;
 /** Events that cannot be mapped come in bursts, and each would otherwise queue every key. */
 const WAKE_ALL_DELAY_MS = 250;
+const SWEEP_MS = 5_000;
 
 /** One run of a controller: from events to keys, and from keys to passes. Nothing in it outlives a term. */
 export class Loop {
@@ -36,8 +40,11 @@ export class Loop {
   readonly #gate: NamespaceGate;
   readonly #filter: Filter;
   readonly #failures: Failures;
+  readonly #hotLoops: HotLoops;
   readonly #ownWrites = new OwnWrites();
   readonly #deletions = new Deletions();
+  /** Queued keys, one of whose children has been deleted. */
+  readonly #lostChild = new Set<string>();
   readonly #owed = new OwedCleanups();
   readonly #unsubscribes: (() => void)[] = [];
   /** These last through the drain, so that no namespace is dropped under a pass. */
@@ -45,6 +52,9 @@ export class Loop {
   readonly #references: References;
   #timeout: Error | undefined;
   #outdatedCrd: Error | undefined;
+  readonly #looping = Object.assign(new Error('the passes of some key keep causing the next, so it has been slowed'), {
+    reason: 'HotLoop',
+  });
   #shown: Error | undefined;
   #cancelWakeAll: (() => void) | undefined;
 
@@ -68,8 +78,17 @@ export class Loop {
       if (object) recorder?.about(object).warning(reason, note);
     };
     this.#failures = new Failures({ resource, clock, warnOwner });
+    const logLimit = createLogLimit(clock);
+    const onHotLoop = (found: HotLoop | undefined) => {
+      const fields = found && logLimit();
+      if (fields) log.warn({ ...fields, ...found }, 'a hot loop: each pass rewrites an object, and so causes the next');
+      this.showTrouble();
+    };
+    this.#hotLoops = new HotLoops(clock, (key) => this.workers.queue.has(key), onHotLoop);
+    this.#unsubscribes.push(repeat(SWEEP_MS, () => this.#hotLoops.sweep(), clock));
     this.workers = new Workers({
       ...settings,
+      hotLoops: this.#hotLoops,
       failures: this.#failures,
       admit: (key) => this.#admit(key),
       work: (key, pass) => this.#work(key, pass),
@@ -85,25 +104,47 @@ export class Loop {
     for (const source of wiring.sources)
       this.#subscribe(source.view, (event, isLive) => this.#hearSource(source, event, isLive));
     for (const read of wiring.reads) {
-      this.#subscribe(read, ({ object }) => {
-        for (const key of references.readersOf(read.resource, object.metadata)) this.workers.add(key);
+      this.#subscribe(read, (event) => {
+        const { kind } = read.resource;
+        for (const key of references.readersOf(read.resource, event.object.metadata))
+          this.#wake(key, 'watch', { ...event, kind });
       });
     }
     if (finalizers) this.#subscribe(finalizers, (event) => this.#hearUnselected(event), { resyncMs, onLeft });
     this.#unlistens = views.map((each) => this.#follow(each));
   }
 
-  /** Only a key that is in the cache is queued, which is what bounds the queue. */
-  trigger(given: ObjectKey, priority?: Priority): void {
-    const { resource, informer } = this.#wiring;
-    const key = scopedKey(resource, given);
-    // The informer says what is wrong with a key that lacks its namespace.
-    const object = key.namespace ? this.#cached(key) : readCached(informer, key);
-    if (object && this.#isOurs(object)) this.workers.add(formatKey(key), priority);
+  trigger(given: ObjectKey): void {
+    const key = this.#keyToQueue(given);
+    if (!key) return;
+    this.#hotLoops.interrupt(key, { isTimer: false });
+    this.workers.add(key, 'trigger');
+  }
+
+  explain(key: string): KeyStory {
+    const { informer, fights } = this.#wiring;
+    const isBlocked = this.#gate.admit(namespaceOf(key)) === 'wait';
+    const ofKey = fights.all.filter((fight) => fight.key === key);
+    return storyOf({
+      work: { ...this.workers.explain(key), fights: ofKey.length > 0 ? ofKey : undefined },
+      object: this.#cached(parseKey(key)),
+      informer,
+      filter: this.#filter,
+      blocked: isBlocked ? (this.#gate.trouble?.message ?? 'the cache of its namespace is catching up') : undefined,
+      isOurs: (object) => this.#isOurs(object),
+    });
+  }
+
+  troubles() {
+    return { ...this.#failures.totals(), hotLoops: this.#hotLoops.all.size, fights: this.#wiring.fights.all.length };
   }
 
   showTrouble(): void {
-    const trouble = this.#gate.trouble ?? this.#timeout ?? this.#outdatedCrd;
+    const trouble =
+      this.#gate.trouble ??
+      this.#timeout ??
+      this.#outdatedCrd ??
+      (this.#hotLoops.all.size > 0 ? this.#looping : undefined);
     if (trouble !== this.#shown) this.#settings.degraded((this.#shown = trouble));
   }
 
@@ -113,8 +154,15 @@ export class Loop {
   };
 
   details(): ComponentDetails {
-    const namespaces = this.#gate.list();
-    return { ...this.workers.details(), ...(namespaces.length > 0 && { namespaces }) };
+    const lists = {
+      namespaces: this.#gate.list(),
+      hotLoops: [...this.#hotLoops.all.values()].slice(0, MAX_NAMED),
+      fights: this.#wiring.fights.all.slice(0, MAX_NAMED),
+    };
+    return {
+      ...this.workers.details(),
+      ...Object.fromEntries(Object.entries(lists).filter(([, list]) => list.length > 0)),
+    };
   }
 
   async stop(): Promise<void> {
@@ -144,18 +192,35 @@ export class Loop {
       if (admission !== 'wait') this.workers.release(namespace);
       // Keys that are backing off come up at once, to be dropped.
       if (admission === 'drop' && namespace) {
-        for (const key of this.#failures.keys()) if (namespaceOf(key) === namespace) this.workers.add(key);
+        for (const key of this.#failures.keys()) if (namespaceOf(key) === namespace) this.workers.add(key, 'retry');
       }
-      if (view.isServed !== wasServed) this.#wakeAll();
+      if (view.isServed !== wasServed)
+        this.#wakeAll({ type: 'watch', kind: 'CustomResourceDefinition', name: resourceName(view.resource) });
       wasServed = view.isServed;
       this.showTrouble();
     };
     return view.listen(onChange, (namespace) => this.workers.settled(namespace));
   }
 
-  #wakeAll(): void {
+  /** Only a key that is in the cache is queued, which is what bounds the queue. */
+  #keyToQueue(given: ObjectKey): string | undefined {
+    const { resource, informer } = this.#wiring;
+    const key = scopedKey(resource, given);
+    // The informer says what is wrong with a key that lacks its namespace.
+    const object = key.namespace ? this.#cached(key) : readCached(informer, key);
+    return object && this.#isOurs(object) ? formatKey(key) : undefined;
+  }
+
+  /** Queues a key for an event of another object. */
+  #wake(key: string, type: Reason['type'], change: Change): void {
+    const { namespace, name } = change.object.metadata;
+    this.#hotLoops.hear(key, change);
+    this.workers.add(key, { type, kind: change.kind, namespace, name });
+  }
+
+  #wakeAll(cause: Cause): void {
     for (const object of this.#wiring.view.objects()) {
-      if (this.#isOurs(object)) this.workers.add(formatKey(object.metadata), 'background');
+      if (this.#isOurs(object)) this.workers.add(formatKey(object.metadata), cause, 'background');
     }
   }
 
@@ -167,6 +232,7 @@ export class Loop {
     for (const object of lost) this.#owed.forget(object);
     this.#reportLost(lost, 'leaving their namespace');
     this.#references.begin(key)();
+    this.#lostChild.delete(key);
     return this.#deletions.of(key).length > 0 ? 'run' : 'drop';
   }
 
@@ -176,7 +242,7 @@ export class Loop {
     this.#ownWrites.forget(key);
     this.#filter.forget(object);
     this.#owed.forget(object);
-    this.workers.add(key, 'background');
+    this.workers.add(key, 'change', 'background');
   }
 
   #reportLost(lost: readonly Frozen<KubeObject>[], what: string): void {
@@ -229,21 +295,36 @@ export class Loop {
     const isToBeReleased = isOurs && options.release === true && !this.#filter.selects(object);
     const wanted = isDue || isAdmitted || isToBeReleased || this.#filter.changesRole(event);
     if (event.type === 'updated') {
+      if (wanted) this.#hotLoops.hear(key, { ...event, kind: this.#wiring.resource.kind });
       if (this.#ownWrites.hear(key, object.metadata.resourceVersion, wanted)) this.workers.add(key);
+    } else if (wanted && event.type === 'resync') {
+      this.#hotLoops.interrupt(key, { isTimer: true });
+      this.workers.add(key, 'timer', 'background');
     } else if (wanted) {
-      this.workers.add(key, event.type === 'added' && live ? 'created' : 'background');
+      this.workers.add(key, live ? 'change' : 'term', live ? 'created' : 'background');
     }
   }
 
   #hearSource(source: Source, event: InformerEvent<KubeObject>, isLive: boolean): void {
+    const { kind } = source.view.resource;
     try {
-      source.visitKeys(event, (key) => this.trigger(key, isLive ? 'changed' : 'background'));
+      source.visitKeys(event, (given) => {
+        const key = this.#keyToQueue(given);
+        if (key && !isLive) this.workers.add(key, 'term', 'background');
+        else if (key) this.#wake(key, source.owned ? 'child' : 'watch', { ...event, kind });
+        if (key && source.owned && event.type === 'deleted') this.#lostChild.add(key);
+      });
     } catch (error) {
       // Its `map` has read an informer that lacks a namespace, so any object may be the one.
       if (!(error instanceof CacheBehindError)) throw error;
       this.#cancelWakeAll ??= this.#settings.clock.setTimer(WAKE_ALL_DELAY_MS, () => {
         this.#cancelWakeAll = undefined;
-        this.#wakeAll();
+        this.#wakeAll({
+          type: 'watch',
+          kind,
+          namespace: event.object.metadata.namespace,
+          name: event.object.metadata.name,
+        });
       });
     }
   }
@@ -261,8 +342,11 @@ export class Loop {
   }
 
   async #work(key: string, pass: RunningPass): Promise<Requeue | undefined> {
-    const scope = new PassScope(this.#context, pass);
+    const scope = new PassScope(this.#context, pass, ({ resource, subresource }, version) =>
+      this.#hotLoops.wrote(key, resource.kind, version, subresource === 'status'),
+    );
     const dropUnread = this.#references.begin(key);
+    const hasLostChild = this.#lostChild.delete(key);
     try {
       const namespace = namespaceOf(key);
       const { view, views } = this.#wiring;
@@ -271,6 +355,8 @@ export class Loop {
         const resolving = each.resolveUnknownOutcomes(namespace, pass.cutOff);
         if (resolving) await resolving;
       }
+      // The child may have gone with its owner, whose own watch lags. To make it again could run a Job twice.
+      if (hasLostChild) await view.informer.refresh(parseKey(key), pass.cutOff);
       return await this.#passOver(key, scope);
     } finally {
       await scope.end();
@@ -343,6 +429,8 @@ export class Loop {
     try {
       return await new Pass(reconciled, scope, this.#wiring).run();
     } finally {
+      // The runtime's own writes to the status bring no pass.
+      for (const version of reconciled.written) this.#hotLoops.wrote(key, reconciled.resource.kind, version, false);
       const changed = this.#ownWrites.end(
         key,
         readCached(this.#wiring.informer, object.metadata) ? reconciled.written : [],

@@ -6,6 +6,7 @@ export interface Readings {
   depth(priority: Priority): number;
   /** How long each pass in progress has been running. */
   runningMs(): number[];
+  troubles(): { failing: number; givenUp: number; hotLoops: number; fights: number };
 }
 
 const RECONCILE_BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 15, 30, 60];
@@ -13,9 +14,16 @@ const QUEUE_BUCKETS = [1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1, 10, 100, 1_000];
 /** As controller-runtime numbers them. */
 const PRIORITY_LABELS: Record<Priority, string> = { created: '100', changed: '0', background: '-100' };
 
+const TROUBLES = {
+  failing: ['failing_keys', 'Keys whose last pass failed.'],
+  givenUp: ['given_up_keys', 'Failing keys that will not be retried.'],
+  hotLoops: ['hot_loops', 'Keys that are slowed, since each pass causes the next.'],
+  fights: ['fights', 'Children whose fields another writer keeps changing.'],
+} as const;
+
 export type ControllerMetrics = ReturnType<typeof createControllerMetrics>;
 
-/** The series that controller-runtime has, so that existing dashboards work. */
+/** The series that controller-runtime has, so that existing dashboards work, and a few of its own. */
 export function createControllerMetrics(metrics: Metrics, controller: string, readings: Readings) {
   const runtime = (name: string, help: string, labels = {}) => {
     return { name: `controller_runtime_${name}`, help, labels: { controller, ...labels } };
@@ -38,6 +46,11 @@ export function createControllerMetrics(metrics: Metrics, controller: string, re
     metrics.gauge(queue('depth', 'Keys that are waiting.', { priority: label }), () =>
       readings.depth(priority as Priority),
     );
+  }
+
+  for (const [trouble, [name, help]] of Object.entries(TROUBLES)) {
+    const read = () => readings.troubles()[trouble as keyof typeof TROUBLES];
+    metrics.gauge({ name: `keelson_controller_${name}`, help, labels: { controller } }, read);
   }
 
   return {

@@ -5,6 +5,7 @@ import type { FailurePolicy, Prerequisite } from '@keelson/lifecycle';
 import type { Events } from './events/recorder.js';
 import type { ChildTools } from './pass-children.js';
 import type { BaseContext } from './pass-scope.js';
+import type { Reason } from './reasons.js';
 import type { Read } from './references.js';
 import type { Requeue } from './result.js';
 import type { StatusWriter } from './status/writer.js';
@@ -32,6 +33,8 @@ export interface Watched extends Omit<Owned, 'resource'> {
 
 export interface ReconcileContext<T> extends BaseContext, ChildTools {
   readonly read: Read;
+  /** Why this pass runs: the first ten. They are for logs, as a pass must do the same whatever they are. */
+  readonly reasons: readonly Reason[];
   readonly status: StatusWriter<T>;
   readonly events: Events;
   /** Whether the server has a kind of `owns`, `watches` or `reads`. Every object is reconciled again when that changes. */

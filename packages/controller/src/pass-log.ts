@@ -1,11 +1,13 @@
 import type { Logger } from '@keelson/lifecycle';
+import { describeCause, type Cause } from './reasons.js';
 
 type Line = [message: string] | [fields: object, message: string];
 
-/** Adds the key and an id to each line of one pass. Most passes log nothing, so neither is made until needed. */
-export function createPassLog(parent: Logger, key: string): Logger {
+/** Adds the key, an id and the reasons to each line of one pass. Most passes log nothing, so none is made until needed. */
+export function createPassLog(parent: Logger, key: string, causes: readonly Cause[]): Logger {
   let made: Logger | undefined;
-  const log = () => (made ??= parent.child({ key, reconcileId: crypto.randomUUID() }));
+  const log = () =>
+    (made ??= parent.child({ key, reconcileId: crypto.randomUUID(), reasons: causes.map(describeCause) }));
   return {
     debug: (...line: Line) => log().debug(...(line as [string])),
     info: (...line: Line) => log().info(...(line as [string])),

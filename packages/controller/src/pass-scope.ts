@@ -1,6 +1,8 @@
-import type { Client } from '@keelson/client';
+import { ApiError, type Client } from '@keelson/client';
+import type { Write, WriteOutcome } from '@keelson/client/internal';
 import type { Logger } from '@keelson/lifecycle';
 import { defer, type Deferred } from '@keelson/lifecycle/internal';
+import type { Cause } from './reasons.js';
 
 export interface BaseContext {
   /** In a term, it stops writing when the term ends. Its field manager is the controller's. */
@@ -26,8 +28,21 @@ export interface RunningPass {
   /** Aborts at the timeout, at an overrun, and when the pass has ended. */
   readonly cutOff: AbortSignal;
   readonly log: Logger;
+  readonly causes: readonly Cause[];
+  /** The first few. */
+  readonly writes: WriteRecord[];
   step: Step;
+  /** The child that keeps it from being ready. */
+  waitingFor?: string;
 }
+
+export interface WriteRecord {
+  readonly write: Write;
+  /** The HTTP status of a refusal, or else the type of the outcome. */
+  readonly outcome: WriteOutcome['type'] | number;
+}
+
+const MAX_WRITES = 10;
 
 export const PASS_ENDED =
   'the pass has ended, so its apply, status and client no longer work: await them in the pass, or use term.client for longer work';
@@ -45,12 +60,29 @@ export class PassScope {
   #ended = false;
   #settled: Deferred | undefined;
 
-  constructor(group: { readonly client: Client }, pass: RunningPass) {
+  constructor(
+    group: { readonly client: Client },
+    pass: RunningPass,
+    onStored: (write: Write, version: string) => void,
+  ) {
     this.cutOff = pass.cutOff;
     this.log = pass.log;
     this.client = group.client.derive({ signal: pass.cutOff });
     this.#pass = pass;
     this.#group = group;
+    this.client.observeWrites((write) => (outcome) => {
+      const code = outcome.type === 'refused' && outcome.error instanceof ApiError ? outcome.error.code : undefined;
+      if (pass.writes.length < MAX_WRITES) pass.writes.push({ write, outcome: code ?? outcome.type });
+      if (outcome.type === 'stored') onStored(write, outcome.resourceVersion);
+    });
+  }
+
+  get causes(): readonly Cause[] {
+    return this.#pass.causes;
+  }
+
+  waitFor(child: string | undefined): void {
+    this.#pass.waitingFor = child;
   }
 
   get step(): Step {

@@ -1,5 +1,6 @@
 import type { Informer } from '@keelson/cache';
 import type { Frozen, KubeObject, ObjectKey, Resource } from '@keelson/client';
+import { formatKey } from '@keelson/client/internal';
 import { onAbort } from '@keelson/lifecycle';
 import { causesOf, toError } from '@keelson/lifecycle/internal';
 import type { EventRecorder, Events } from './events/recorder.js';
@@ -10,6 +11,7 @@ import type { OwedCleanups } from './owed-cleanups.js';
 import { NotReadyError, PassChildren, type ChildrenHost } from './pass-children.js';
 import type { PassScope } from './pass-scope.js';
 import { GoneError, type ReconciledObject } from './reconciled-object.js';
+import { reasonsOf } from './reasons.js';
 import type { Read, References } from './references.js';
 import { isTerminal, TerminalError, type Requeue } from './result.js';
 import type { StatusEndpoint } from './status/endpoint.js';
@@ -149,7 +151,9 @@ export class Pass {
       const settled = scope.beginWrite();
       return references.read(object.metadata, scope.client, resource, key).finally(settled);
     }) as Read;
-    const context = scope.context(Object.assign(children.tools, { status: this.#writer.status, events, read, serves }));
+    const reasons = reasonsOf(scope.causes, this.#reconciled.resource.kind, formatKey(object.metadata));
+    const { status } = this.#writer;
+    const context = scope.context(Object.assign(children.tools, { status, events, read, serves, reasons }));
     let result;
     scope.enter(step);
     try {
@@ -160,6 +164,7 @@ export class Pass {
       if (!causesOf(error).some((cause) => cause instanceof NotReadyError)) throw error;
     }
     const { unready } = children;
+    scope.waitFor(unready?.message);
     const verdict = unready?.failed ? CHILD_FAILED : WAITING;
     return {
       requeue: typeof result?.requeueAfterMs === 'number' ? result : undefined,

@@ -9,6 +9,14 @@ const TURNS: readonly Priority[] = ['created', 'changed', 'created', 'changed', 
 
 const isMoreUrgent = (a: Priority, b: Priority) => PRIORITIES.indexOf(a) < PRIORITIES.indexOf(b);
 
+/** When one key is due, or the first of all. */
+export function earliest(byKey: ReadonlyMap<string, { readonly dueAt: number }>, key: string | undefined): number {
+  if (key !== undefined) return byKey.get(key)?.dueAt ?? Infinity;
+  let first = Infinity;
+  for (const { dueAt } of byKey.values()) first = Math.min(first, dueAt);
+  return first;
+}
+
 /** The keys of one priority, oldest first. */
 class Lane {
   readonly addedAt = new Map<string, number>();
@@ -28,7 +36,11 @@ export interface WorkQueue {
   /** A key that is waiting already stays one entry, at the more urgent priority. Returns whether the key is new. */
   add(key: string, priority?: Priority): boolean;
   /** Adds the key after a delay, unless it is taken before. Replaces an earlier delay of that key. */
-  addAfter(key: string, delayMs: number, priority?: Priority): void;
+  addAfter(key: string, delayMs: number, onDue?: () => void): void;
+  /** Whether it is waiting to be taken. */
+  has(key: string): boolean;
+  /** When the delay of a key ends, or the first of all. Infinity if there is none. */
+  dueAt(key?: string): number;
   /** The key is not handed out again until `done`. If it is added meanwhile, it waits for that. */
   take(): { key: string; priority: Priority; waitedMs: number } | undefined;
   done(key: string): void;
@@ -42,7 +54,7 @@ export function createWorkQueue(clock: Clock, onAdd: () => void): WorkQueue {
   const lanes = { created: new Lane(), changed: new Lane(), background: new Lane() };
   /** Keys that are out, and the priority at which each is to come back, if it is. */
   const taken = new Map<string, Priority | undefined>();
-  const timers = new Map<string, () => void>();
+  const timers = new Map<string, { readonly dueAt: number; cancel(): void }>();
   let turn = 0;
 
   function add(key: string, priority: Priority = 'changed'): boolean {
@@ -60,20 +72,23 @@ export function createWorkQueue(clock: Clock, onAdd: () => void): WorkQueue {
   }
 
   function cancelTimer(key: string): void {
-    timers.get(key)?.();
+    timers.get(key)?.cancel();
     timers.delete(key);
   }
 
   return {
     add,
-    addAfter(key, delayMs, priority) {
+    addAfter(key, delayMs, onDue) {
       cancelTimer(key);
       const fire = () => {
         timers.delete(key);
-        add(key, priority);
+        onDue?.();
+        add(key);
       };
-      timers.set(key, clock.setTimer(delayMs, fire));
+      timers.set(key, { dueAt: clock.now() + delayMs, cancel: clock.setTimer(delayMs, fire) });
     },
+    has: (key) => PRIORITIES.some((priority) => lanes[priority].addedAt.has(key)),
+    dueAt: (key) => earliest(timers, key),
     take() {
       const priority = [TURNS[turn]!, ...PRIORITIES].find((next) => lanes[next].addedAt.size > 0);
       if (!priority) return undefined;

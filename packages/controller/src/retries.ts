@@ -1,5 +1,6 @@
 import { backoffDelay, type Clock } from '@keelson/lifecycle';
 import type { Backoff } from '@keelson/lifecycle/internal';
+import { earliest } from './queue.js';
 
 /** Of all keys together, as in client-go: ten a second, after a burst of 100. */
 const INTERVAL_MS = 100;
@@ -8,6 +9,8 @@ const BURST = 100;
 interface Retry {
   /** How many retries of this key have been due. Passes that changes cause do not use up the back-off. */
   readonly round: number;
+  /** When its back-off ends. The shared rate can make it later. */
+  readonly dueAt: number;
   /** Absent once the retry has been queued. */
   cancel?: () => void;
 }
@@ -37,11 +40,17 @@ export class Retries {
   schedule(key: string): void {
     const last = this.#byKey.get(key);
     const round = (last?.round ?? 0) + (last?.cancel ? 0 : 1);
-    const cancel = this.#clock.setTimer(backoffDelay(this.#backoff, round), () => {
+    const delayMs = backoffDelay(this.#backoff, round);
+    const cancel = this.#clock.setTimer(delayMs, () => {
       this.#due.add(key);
       this.#release();
     });
-    this.#byKey.set(key, { round, cancel });
+    this.#byKey.set(key, { round, dueAt: this.#clock.now() + delayMs, cancel });
+  }
+
+  /** Of one key, or the first of all. Infinity if there is none. */
+  dueAt(key?: string): number {
+    return earliest(this.#byKey, key);
   }
 
   /** A pass has begun, and will decide when the next is due. */

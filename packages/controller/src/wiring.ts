@@ -2,7 +2,9 @@ import type { Informer, Informers } from '@keelson/cache';
 import { ControllerView, type DeclaredOptions } from '@keelson/cache/internal';
 import { KubeEvent, type Access, type KubeObject, type Resource } from '@keelson/client';
 import { accessIn, resourceName } from '@keelson/client/internal';
+import type { Telemetry } from '@keelson/lifecycle';
 import { Applier } from './apply/apply.js';
+import { Fights } from './apply/fights.js';
 import { isBuiltIn } from './built-in.js';
 import type { EventRecorder } from './events/recorder.js';
 import type { ControllerOptions } from './options.js';
@@ -25,6 +27,7 @@ export interface Wiring extends ChildrenHost {
   readonly reads: readonly ControllerView[];
   /** Every informer of its cluster that a pass may read, beginning with `view`. */
   readonly views: readonly ControllerView[];
+  readonly fights: Fights;
   readonly recorder: EventRecorder | undefined;
   readonly serves: (resource: Resource) => boolean;
 }
@@ -40,7 +43,11 @@ export function wire(
   resource: Resource,
   options: ControllerOptions<KubeObject>,
   { name, fieldManager, released }: Identity,
-  { cache, recorder }: { readonly cache: Informers; readonly recorder?: EventRecorder },
+  {
+    cache,
+    recorder,
+    telemetry,
+  }: { readonly cache: Informers; readonly recorder?: EventRecorder; readonly telemetry: Telemetry },
 ): Wiring {
   const { namespaces, labelSelector, fieldSelector, metadataOnly, transform, finalizer, onFailure } = options;
   const declare = (kind: Resource, scope: DeclaredOptions) => {
@@ -69,9 +76,16 @@ export function wire(
     sources.filter((source) => source.owned),
     released,
   );
+  const fights = new Fights(fieldManager, telemetry.clock, (fight) =>
+    telemetry.log.warn(
+      { controller: name, ...fight },
+      'another writer keeps changing fields that this controller applies',
+    ),
+  );
   return {
     resource,
     options,
+    fights,
     informer: view.informer,
     view,
     isPartial: Boolean(metadataOnly || transform),
@@ -83,7 +97,7 @@ export function wire(
       (other): other is ControllerView => other?.cluster === view.cluster,
     ),
     owned,
-    applier: new Applier(managers, owned),
+    applier: new Applier(managers, owned, fights),
     pruner: new Pruner(owned, managers),
     recorder,
     serves({ plural, group, apiVersion }) {

@@ -4,6 +4,7 @@ import { defer } from '@keelson/lifecycle/internal';
 import { expect, it } from 'vitest';
 import { createRecorder } from '../test/recorder.js';
 import { Failures } from './failures.js';
+import { HotLoops } from './hot-loops.js';
 import { createControllerMetrics } from './metrics.js';
 import { requeueAfter, TerminalError } from './result.js';
 import { Workers } from './workers.js';
@@ -18,6 +19,11 @@ function setUp(work, { concurrency = 1, timeoutMs = 1e9 } = {}) {
   const states = [];
   const workers = new Workers({
     failures: new Failures({ resource: ConfigMap, clock, warnOwner: (...warning) => warnings.push(warning) }),
+    hotLoops: new HotLoops(
+      clock,
+      () => false,
+      () => {},
+    ),
     admit: () => 'run',
     degraded: (error) => states.push(error?.message ?? 'running'),
     ...{ concurrency, timeoutMs, clock, overrun: overrun.signal, log: recorded.telemetry.log },

@@ -1,4 +1,5 @@
 import { createPacer } from '@keelson/client/internal';
+import { AsyncResource } from 'node:async_hooks';
 import { onAbort, type Clock, type ComponentDetails, type Logger } from '@keelson/lifecycle';
 import { defer, toError, type Backoff, type Deferred } from '@keelson/lifecycle/internal';
 import { isStaleVersion, PassTimeoutError, type Failures } from './failures.js';
@@ -7,8 +8,12 @@ import { namespaceOf, type Admission } from './namespace-gate.js';
 import { createPassLog } from './pass-log.js';
 import { PASS_ENDED, type RunningPass } from './pass-scope.js';
 import { createWorkQueue, type Priority, type WorkQueue } from './queue.js';
+import { Causes, type Cause } from './reasons.js';
 import { isTerminal, type Requeue } from './result.js';
 import { Retries } from './retries.js';
+import type { WorkState } from './story.js';
+import { failureOf, History, toRecord } from './history.js';
+import type { HotLoops } from './hot-loops.js';
 
 export interface WorkersOptions {
   readonly concurrency: number;
@@ -20,6 +25,7 @@ export interface WorkersOptions {
   readonly clock: Clock;
   readonly log: Logger;
   readonly failures: Failures;
+  readonly hotLoops: HotLoops;
   /** Called with an error while the latest pass of some key has timed out, and with nothing once none has. */
   degraded(error?: Error): void;
   /** Asked as each key comes up. One that waits comes up again after `release` of its namespace. */
@@ -30,6 +36,7 @@ export interface WorkersOptions {
 interface Active {
   readonly startedAt: number;
   readonly cutOff: AbortController;
+  readonly pass: RunningPass;
   /** There before the pass begins, since a pass can set off the drain before its first `await`. */
   readonly settled: Deferred;
   overdue: boolean;
@@ -45,6 +52,10 @@ export class Workers {
   readonly #options: WorkersOptions;
   readonly #active = new Map<string, Active>();
   readonly #retries: Retries;
+  readonly #causes = new Causes();
+  readonly #history = new History();
+  /** Passes run in the async context in which the controller started, and not in that of whoever queued their key. */
+  readonly #context = new AsyncResource('KeelsonController');
   readonly #timedOut = new Map<string, Error>();
   /** One for all passes, as a stack trace for each would cost more than many a pass does. */
   readonly #passEnded = new Error(PASS_ENDED);
@@ -61,15 +72,17 @@ export class Workers {
     this.#options = options;
     this.#unlisten = onAbort(overrun, () => this.#active.forEach(({ cutOff }) => cutOff.abort(overrun.reason)));
     this.#freeSlots = options.concurrency;
-    this.#retries = new Retries(options.clock, (key) => this.add(key), options.backoff);
+    this.#retries = new Retries(options.clock, (key) => this.add(key, 'retry'), options.backoff);
     this.queue = createWorkQueue(options.clock, () => {
       options.metrics.adds.inc();
       this.#wake();
     });
   }
 
-  add(key: string, priority?: Priority): void {
-    if (this.#state !== 'draining') this.queue.add(key, priority);
+  add(key: string, cause: Cause = 'change', priority?: Priority): void {
+    if (this.#state === 'draining') return;
+    this.#causes.add(key, cause);
+    this.queue.add(key, priority);
   }
 
   /** Lets the keys that waited for a namespace come up again. */
@@ -99,6 +112,7 @@ export class Workers {
   async drain(): Promise<void> {
     this.#state = 'draining';
     this.queue.clear();
+    this.#causes.clear();
     this.#held.clear();
     this.#retries.clear();
     await this.settled();
@@ -115,13 +129,41 @@ export class Workers {
       .slice(0, MAX_LISTED)
       .map(([key, { startedAt, overdue }]) => ({ key, runningMs: Math.round(now - startedAt), overdue }));
     const queueDepth = [...this.#held.values()].reduce((sum, keys) => sum + keys.length, this.queue.depth());
-    return { queueDepth, active, failing: this.#options.failures.list() };
+    const { failures } = this.#options;
+    const { failing: failingKeys, givenUp: givenUpKeys } = failures.totals();
+    return {
+      queueDepth,
+      active,
+      failing: failures.list(),
+      ...(failingKeys > 0 && { failingKeys, givenUpKeys }),
+      ...this.#next(),
+    };
+  }
+
+  explain(key: string): WorkState {
+    const { failures, hotLoops, clock } = this.#options;
+    const [active, failure] = [this.#active.get(key), failures.of(key)];
+    const passes = this.#history.of(key).map(toRecord);
+    const known = { ...this.#next(key), attempts: failure?.attempts, hotLoop: hotLoops.all.get(key), passes };
+    if (active)
+      return {
+        ...known,
+        state: 'running',
+        message: `${active.pass.step}, for ${Math.round(clock.now() - active.startedAt)} ms`,
+      };
+    if (this.queue.has(key) || known.hotLoop) return { ...known, state: 'queued' };
+    return { ...known, state: failure && (failure.givenUp ? 'given-up' : 'backing-off'), message: passes[0]?.error };
+  }
+
+  #next(key?: string): { nextPassInMs?: number } {
+    const dueAt = Math.min(this.queue.dueAt(key), this.#retries.dueAt(key));
+    return dueAt === Infinity ? {} : { nextPassInMs: Math.max(0, Math.round(dueAt - this.#options.clock.now())) };
   }
 
   #wake(): void {
     if (this.#isWoken || this.#freeSlots === 0) return;
     this.#isWoken = true;
-    void this.#takeKeys();
+    void this.#context.runInAsyncScope(this.#takeKeys, this);
   }
 
   async #takeKeys(): Promise<void> {
@@ -130,10 +172,17 @@ export class Workers {
     this.#isWoken = false;
     for (let next; this.#freeSlots > 0 && this.#state === 'working' && (next = this.queue.take());) {
       const admission = this.#options.admit(next.key);
-      if (admission === 'run') void this.#pass(next.key, next.waitedMs);
+      const delayMs = this.#options.hotLoops.delayMs(next.key);
+      if (admission === 'run' && delayMs > 0) this.#delay(next.key, delayMs);
+      else if (admission === 'run') void this.#pass(next.key, next.waitedMs);
       else if (admission === 'wait') this.#hold(next.key, next.priority);
       else this.#drop(next.key);
     }
+  }
+
+  #delay(key: string, delayMs: number): void {
+    this.queue.done(key);
+    this.queue.addAfter(key, delayMs);
   }
 
   #hold(key: string, priority: Priority): void {
@@ -144,6 +193,8 @@ export class Workers {
 
   #drop(key: string): void {
     this.#options.failures.clear(key);
+    this.#options.hotLoops.forget(key);
+    this.#causes.take(key);
     this.#retries.suspend(key);
     this.#retries.forget(key, { succeeded: false });
     if (this.#timedOut.delete(key)) this.#showTimeouts();
@@ -151,33 +202,43 @@ export class Workers {
   }
 
   async #pass(key: string, waitedMs: number): Promise<void> {
-    const { timeoutMs, overrun, metrics, clock, log, failures, work } = this.#options;
-    const active: Active = { startedAt: clock.now(), cutOff: new AbortController(), settled: defer(), overdue: false };
-    const cutOff = active.cutOff.signal;
-    const pass: RunningPass = { cutOff, log: createPassLog(log, key), step: 'reading from the server' };
+    const { timeoutMs, overrun, metrics, clock, log, failures, hotLoops, work } = this.#options;
+    const [controller, causes] = [new AbortController(), this.#causes.take(key)];
+    const cutOff = controller.signal;
+    const pass: RunningPass = {
+      cutOff,
+      causes,
+      writes: [],
+      log: createPassLog(log, key, causes),
+      step: 'reading from the server',
+    };
+    const active: Active = { startedAt: clock.now(), cutOff: controller, pass, settled: defer(), overdue: false };
     metrics.waited.observe(waitedMs / 1_000);
     this.#freeSlots--;
     this.#active.set(key, active);
     this.#retries.suspend(key);
     if (overrun.aborted) active.cutOff.abort(overrun.reason);
-    const cancelTimeout = clock.setTimer(timeoutMs, () => this.#timeOut(key, active, pass));
+    const cancelTimeout = clock.setTimer(timeoutMs, () => this.#timeOut(key, active));
     const unlisten = onAbort(cutOff, cancelTimeout);
+    let requeue, error;
+    hotLoops.begin(key);
     try {
-      const requeue = await work(key, pass);
+      requeue = await work(key, pass);
       cutOff.throwIfAborted();
       failures.clear(key);
       this.#retries.forget(key, { succeeded: true });
       metrics.results[requeue ? 'requeueAfter' : 'success'].inc();
-      if (requeue && this.#state !== 'draining') this.queue.addAfter(key, requeue.requeueAfterMs);
+      if (requeue && this.#state !== 'draining')
+        this.queue.addAfter(key, requeue.requeueAfterMs, () => this.#onTimer(key));
     } catch (thrown) {
-      if (!overrun.aborted) this.#retry(key, toError(thrown), active, pass);
+      error = toError(active.overdue ? cutOff.reason : thrown);
+      if (!overrun.aborted) this.#retry(key, error, active);
     }
+    hotLoops.end(key, { goesOn: requeue?.requeueAfterMs === 0 });
     cancelTimeout();
     unlisten();
     active.cutOff.abort(this.#passEnded);
-    const seconds = (clock.now() - active.startedAt) / 1_000;
-    metrics.time.observe(seconds);
-    metrics.worked.observe(seconds);
+    this.#record(key, active, error);
     this.#active.delete(key);
     if (!active.overdue) this.#freeSlots++;
     if (!active.overdue && this.#timedOut.delete(key)) this.#showTimeouts();
@@ -186,14 +247,36 @@ export class Workers {
     this.#wake();
   }
 
+  #onTimer(key: string): void {
+    this.#causes.add(key, 'timer');
+    this.#options.hotLoops.interrupt(key, { isTimer: true });
+  }
+
+  #record(key: string, { startedAt, pass }: Active, error: Error | undefined): void {
+    const { clock, metrics, hotLoops } = this.#options;
+    const { causes, writes, waitingFor } = pass;
+    const durationMs = clock.now() - startedAt;
+    metrics.time.observe(durationMs / 1_000);
+    metrics.worked.observe(durationMs / 1_000);
+    const ended = {
+      endedAt: Date.now(),
+      durationMs,
+      causes,
+      writes,
+      waitingFor,
+      failure: error && failureOf(pass, error),
+    };
+    this.#history.add(key, ended, { isTroubled: Boolean(error ?? waitingFor) || hotLoops.all.has(key) });
+  }
+
   /** A pass that ignores its signal keeps its key, so that the key never runs twice at once, but gives up its slot. */
-  #timeOut(key: string, active: Active, pass: RunningPass): void {
+  #timeOut(key: string, active: Active): void {
     const { timeoutMs, metrics, failures } = this.#options;
     const error = new PassTimeoutError(`the reconcile of ${key} timed out after ${timeoutMs} ms`);
     active.cutOff.abort(error);
     metrics.timeouts.inc();
     failures.count(key);
-    failures.report(key, error, pass, { lasting: true });
+    failures.report(key, error, active.pass, { lasting: true });
     this.#timedOut.set(key, error);
     this.#showTimeouts();
     active.overdue = true;
@@ -207,7 +290,7 @@ export class Workers {
   }
 
   /** A pass that timed out has been reported, and is retried whatever it throws: it was never let finish. */
-  #retry(key: string, error: Error, { overdue }: Active, pass: RunningPass): void {
+  #retry(key: string, error: Error, { overdue, pass }: Active): void {
     const { metrics, failures } = this.#options;
     const terminal = !overdue && isTerminal(error);
     if (!overdue && failures.count(key) <= QUIET_CONFLICTS && isStaleVersion(error)) {
@@ -217,6 +300,7 @@ export class Workers {
       metrics.results.error.inc();
       metrics.errors.inc();
     }
+    failures.giveUp(key, terminal);
     (terminal ? metrics.terminalErrors : metrics.retries).inc();
     if (terminal) this.#retries.forget(key, { succeeded: false });
     else if (this.#state !== 'draining') this.#retries.schedule(key);

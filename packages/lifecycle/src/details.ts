@@ -11,11 +11,11 @@ const redacted = (_: string, value: unknown) => (typeof value === 'string' ? cut
 export function readDetails(read: () => ComponentDetails): ComponentDetails {
   const details: unknown = JSON.parse(JSON.stringify(refusePromise('details()', read()) ?? {}), redacted);
   checkOptions('details()', { result: details }, { result: option.object });
-  const { active, failing, namespaces } = details as ComponentDetails;
+  const { active, failing, namespaces, hotLoops, fights } = details as ComponentDetails;
   checkOptions(
     'details()',
-    { active, failing, namespaces },
-    { active: entries, failing: entries, namespaces: entries },
+    { active, failing, namespaces, hotLoops, fights },
+    { active: entries, failing: entries, namespaces: entries, hotLoops: entries, fights: entries },
   );
   return details as ComponentDetails;
 }

@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import { defer } from './deferred.js';
 import { abortError } from './errors.js';
 import { Instances } from './instances.js';
@@ -46,7 +47,8 @@ export interface Group<Context = object> {
 
 type State<Context> =
   | { readonly type: 'idle' | 'standby' }
-  | { readonly type: 'running'; readonly scope: Scope; readonly context: Context }
+  /** A late member runs in the async context of the start too, and not in that of whoever added it. */
+  | { readonly type: 'running'; launchLate(member: Supervisor<Context>): void }
   /** `due` holds the members that the next start has to launch. */
   | { readonly type: 'paused'; readonly resumed: AbortController; readonly due: Set<Supervisor<Context>> }
   | { readonly type: 'stopping'; readonly stopped: Promise<void> };
@@ -79,7 +81,7 @@ export function createGroup<Context = object>(groupOptions: GroupOptions = {}): 
     const onFailure = options.onFailure ?? groupOptions.onFailure ?? 'fail';
     const member = new Supervisor(runnable, { ...options, needs, onFailure }, telemetry);
     members.set(member, undefined);
-    if (state.type === 'running') launch(member, state.scope, state.context);
+    if (state.type === 'running') state.launchLate(member);
     if (state.type === 'paused') state.due.add(member);
     if (state.type === 'paused' || state.type === 'standby') member.rest('standby');
     return { name, stage, whenReady: member.whenReady, remove: () => remove(member) };
@@ -126,7 +128,7 @@ export function createGroup<Context = object>(groupOptions: GroupOptions = {}): 
     }
     await startTogether(scope, telemetry, (gathering) => {
       const paused = state.type === 'paused' ? state : undefined;
-      state = { type: 'running', scope, context };
+      state = { type: 'running', launchLate: AsyncResource.bind((member: Member) => launch(member, scope, context)) };
       paused?.resumed.abort();
       const due = [...members].filter(([member, removal]) => !removal && (paused?.due.has(member) ?? true));
       return due.map(([member]) => launch(member, gathering, context));

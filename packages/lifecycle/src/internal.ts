@@ -41,3 +41,4 @@ export type {
   PassedCheckpoint,
   StatusReporter,
 } from './reporter.js';
+export type { Fight, HotLoop, KeyStory, PassRecord } from './story.js';

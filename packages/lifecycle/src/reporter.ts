@@ -1,3 +1,5 @@
+import type { Fight, HotLoop, KeyStory } from './story.js';
+
 /** A component that is in trouble cannot be so without its cause. */
 export type ComponentState =
   | { readonly state: 'pending' | 'starting' | 'standby' | 'running' | 'stopping' | 'stopped' }
@@ -12,6 +14,13 @@ export interface ComponentDetails {
   /** Work in progress, longest first. */
   readonly active?: readonly { readonly key: string; readonly runningMs: number; readonly overdue: boolean }[];
   readonly failing?: readonly { readonly key: string; readonly attempts: number; readonly message: string }[];
+  /** How many keys are failing, of which `failing` lists the first, and how many of them will not be retried. */
+  readonly failingKeys?: number;
+  readonly givenUpKeys?: number;
+  /** When the next retry or timer of any key is due. */
+  readonly nextPassInMs?: number;
+  readonly hotLoops?: readonly HotLoop[];
+  readonly fights?: readonly Fight[];
   /** Only those that are in trouble. */
   readonly namespaces?: readonly { readonly name: string; readonly message: string }[];
   /** Of a leader's elector: `enforced`, `not enforced`, or `unfenced: <why>`. */
@@ -25,6 +34,8 @@ export interface ComponentDeclaration {
   readonly critical?: boolean;
   /** Called whenever a snapshot is taken. */
   readonly details?: () => ComponentDetails;
+  /** Gives nothing while the component is not running. */
+  readonly explain?: (key: string) => KeyStory | undefined;
 }
 
 export interface ComponentReporter {

@@ -3,6 +3,7 @@ import { checkOptions, option } from './options.js';
 import type { FailurePolicy } from './policy.js';
 import type { Prerequisite } from './prerequisite.js';
 import type { ComponentDetails } from './reporter.js';
+import type { KeyStory } from './story.js';
 
 export interface RunContext {
   /** Aborts when it is time to finish the work in hand and return. */
@@ -37,6 +38,8 @@ export interface Runnable<Context = object> {
   release?(): void;
   /** Shown in the status, and in the error of a stop that overruns. */
   details?(): ComponentDetails;
+  /** Answers `/statusz` about one of its keys. */
+  explain?(key: string): KeyStory | undefined;
 }
 
 export interface RunnableOptions {

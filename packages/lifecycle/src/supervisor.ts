@@ -58,6 +58,7 @@ export class Supervisor<Context> {
       kind: runnable.kind ?? 'runnable',
       critical: options.critical,
       details: runnable.details?.bind(runnable),
+      explain: runnable.explain?.bind(runnable),
     });
   }
 

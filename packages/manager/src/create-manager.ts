@@ -35,7 +35,7 @@ export function createManager(options: ManagerOptions): Manager {
   return {
     ...service,
     client: parts.client.derive({ guard: election.guard }),
-    cache: { informer: parts.cache.informer },
+    cache: { informer: parts.cache.informer, lagging: parts.cache.lagging },
     hooks: { on: hooks.on, provide: hooks.provide },
     webhooks: webhooks.routes,
     events: { about: parts.recorder.about },

@@ -65,6 +65,7 @@ export {
   requeueAfter,
   TerminalError,
   watching,
+  type Reason,
   type ReconcileContext,
 } from '@keelson/controller';
 export type { ControllerHandle } from '@keelson/controller/internal';

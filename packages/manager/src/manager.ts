@@ -1,4 +1,4 @@
-import type { Informers } from '@keelson/cache';
+import type { Cache } from '@keelson/cache';
 import type { Client, Declarations } from '@keelson/client';
 import type { RequiredAccess } from '@keelson/client/internal';
 import type { EventRecorder } from '@keelson/controller';
@@ -15,7 +15,7 @@ export type Cluster = AnyCluster<Term>;
 export interface Manager extends Service, Controllers<Term> {
   /** Its writes show in the cache at once. It refuses them from the end of a term until that term's work has settled. */
   readonly client: Client;
-  readonly cache: Informers;
+  readonly cache: Pick<Cache, 'informer' | 'lagging'>;
   readonly hooks: Pick<Hooks<Checkpoints>, 'on' | 'provide'>;
   /** Routes are declared before the start. */
   readonly webhooks: Webhooks;

@@ -2,6 +2,7 @@ import { spawn, type ChildProcess, type SpawnOptions } from 'node:child_process'
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdir, rm } from 'node:fs/promises';
+import type { Socket } from 'node:net';
 import { join, resolve } from 'node:path';
 
 /** Reads `+pid` and `-pid` lines. Its stdin closes however the owner dies, SIGKILL included. */
@@ -20,6 +21,8 @@ require('node:readline').createInterface({ input: process.stdin })
 export interface Sandbox {
   readonly directory: string;
   spawn(command: string, args: string[], options: SpawnOptions): ChildProcess;
+  /** Whether the processes keep this one alive, as they do at first. */
+  keepAlive(isOn: boolean): void;
   close(): Promise<void>;
 }
 
@@ -40,7 +43,12 @@ export async function openSandbox(parent: string, prefix: string): Promise<Sandb
   const running = new Set<ChildProcess>();
   let closed: Promise<void> | undefined;
 
+  function keepAlive(isOn: boolean): void {
+    for (const handle of [watchdog, watchdog.stdin as Socket, ...running]) handle[isOn ? 'ref' : 'unref']();
+  }
+
   async function close(): Promise<void> {
+    keepAlive(true);
     await Promise.all([...running].map(killGroup));
     watchdog.stdin.end();
     await watchdogExited;
@@ -69,6 +77,7 @@ export async function openSandbox(parent: string, prefix: string): Promise<Sandb
       });
       return child;
     },
+    keepAlive,
     close: () => (closed ??= close()),
   };
 }

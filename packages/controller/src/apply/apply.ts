@@ -8,6 +8,7 @@ import {
   type KubeObject,
   type Resource,
 } from '@keelson/client';
+import { formatKey } from '@keelson/client/internal';
 import { isBuiltIn } from '../built-in.js';
 import type { Events } from '../events/recorder.js';
 import type { OwnedKind, OwnedKinds } from '../owned-kinds.js';
@@ -18,6 +19,7 @@ import { GoneError, type ReconciledObject } from '../reconciled-object.js';
 import { judgeAdoption } from './adoption.js';
 import { completeChild, describeChild, digest, withoutOwner, type Child } from './child.js';
 import { deleteChild, isOnlyChangeRefused, otherApplierOf, wasAppliedFor, type FieldManagers } from './deletion.js';
+import type { Fights } from './fights.js';
 import { isListItem, rootOf } from './field-tree.js';
 import { withoutTaken, withStoredValues } from './keep.js';
 import { fieldsOf, isApplyBy, isByAnyOf, transferFields, type Entries, type Transfer } from './managed-fields.js';
@@ -48,15 +50,17 @@ export class Applier {
   /** Holds a digest of which fields were applied, so that the dropping of one is noticed. No value goes into it. */
   readonly #annotation: string;
   readonly #owned: OwnedKinds;
+  readonly #fights: Fights;
   /** No-ops that cannot be proven from the cache, as when the server stores `0.5` as `500m`. */
   readonly #noOps = new Outcomes();
   /** Refusals for which no other manager's field is to blame. */
   readonly #unexplained = new Outcomes();
 
-  constructor(managers: FieldManagers, owned: OwnedKinds) {
+  constructor(managers: FieldManagers, owned: OwnedKinds, fights: Fights) {
     this.#managers = managers;
     this.#annotation = `keelson.dev/applied-${digest(managers.own).slice(0, 8)}`;
     this.#owned = owned;
+    this.#fights = fights;
   }
 
   async apply(request: ApplyRequest, child: Draft<KubeObject>): Promise<Frozen<KubeObject>> {
@@ -93,6 +97,7 @@ export class Applier {
       if (once || (recreate && cached.metadata.deletionTimestamp)) return cached;
       if (this.#hasFormerFields(entries ?? [])) return undefined;
       if (this.#isNoOp(request, cached, entries ?? [], desired)) return cached;
+      if (this.#fights.isSuspect(cached)) return undefined;
       return entries && (await this.#send(request, desired, cached));
     } catch (error) {
       if (isStale(error, cached)) return undefined;
@@ -258,6 +263,10 @@ export class Applier {
     const isProven = isProvenNoOp(resource, this.#managers.own, reply, reply.metadata.managedFields ?? [], desired);
     // The server's merge can remove a custom kind's emptied list outright, and then only a second apply stores `[]`.
     const hasChanged = existing && reply.metadata.resourceVersion !== resourceVersion;
+    if (hasChanged && !isRepeat) {
+      const names = { key: formatKey(request.reconciled.object.metadata), object: describeChild(resource, reply) };
+      this.#fights.record({ names, desired, before: existing, after: reply });
+    }
     if (!isProven && hasChanged && !isRepeat && !isBuiltIn(resource)) return this.#send(request, desired, reply, true);
     if (isProven) this.#noOps.forget(reply);
     else this.#noOps.add(reply, desired);

@@ -35,7 +35,7 @@ export async function startApiServer(
       '--endpoint-reconciler-type=none',
       '--authorization-mode=RBAC',
       '--service-account-issuer=https://kubernetes.default.svc',
-      '--service-cluster-ip-range=10.0.0.0/24',
+      '--service-cluster-ip-range=10.0.0.0/20',
       '--disable-admission-plugins=ServiceAccount',
       '--shutdown-watch-termination-grace-period=1s',
     ];

@@ -59,11 +59,18 @@ export interface ControlPlane extends AsyncDisposable {
   snapshotEtcd(): Promise<EtcdSnapshot>;
   /** Turns objects and resource versions back. A running API server is restarted. */
   restoreEtcd(snapshot: EtcdSnapshot): Promise<void>;
+  /**
+   * Resolves with a function that puts every object back as it is now, in milliseconds and past any finalizer or webhook.
+   * Watches see ordinary changes. Leases are left alone.
+   */
+  saveObjects(): Promise<() => Promise<void>>;
   /** Expires every resource version so far in etcd. The watch cache goes on serving those that it holds. */
   compactEtcd(): Promise<void>;
   /** Resolves once the scheduler has begun to campaign for the Lease. */
   startScheduler(options: SchedulerOptions): Promise<Scheduler>;
 
+  /** Lets this process exit while the servers run, which then ends them. */
+  unref(): void;
   /** Ends every process and removes `directory`. Safe to call twice. */
   stop(): Promise<void>;
 }

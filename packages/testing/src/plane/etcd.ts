@@ -12,7 +12,15 @@ export interface Etcd {
   snapshot(): Promise<EtcdSnapshot>;
   restore(snapshot: EtcdSnapshot): Promise<void>;
   compact(): Promise<void>;
+  saveObjects(): Promise<() => Promise<void>>;
 }
+
+/** The key and the value are in base64. */
+type Stored = Record<'key' | 'value' | 'mod_revision', string>;
+type Reply = { header: { revision: string }; kvs?: Stored[] };
+
+/** etcd takes 128 operations at once. */
+const MAX_TRANSACTION = 100;
 
 export async function startEtcd(host: Host): Promise<Etcd> {
   const data = join(host.sandbox.directory, 'etcd');
@@ -37,8 +45,7 @@ export async function startEtcd(host: Host): Promise<Etcd> {
     await daemon.waitUntil('is ready', () => daemon.hasLogged('ready to serve client requests'));
   }
 
-  /** Resolves the revision after the call. */
-  async function call(method: string, body: object): Promise<bigint> {
+  async function call(method: string, body: object): Promise<Reply> {
     const response = await fetch(`${url}/v3/kv/${method}`, {
       method: 'POST',
       headers: { connection: 'close' },
@@ -46,7 +53,28 @@ export async function startEtcd(host: Host): Promise<Etcd> {
       signal: host.signal,
     });
     if (!response.ok) throw new Error(`etcd refused a ${method}: ${await response.text()}`);
-    return BigInt(((await response.json()) as { header: { revision: string } }).header.revision);
+    return (await response.json()) as Reply;
+  }
+
+  async function saveObjects(): Promise<() => Promise<void>> {
+    const saved = new Map((await listObjects({})).map((stored) => [stored.key, stored]));
+    return async () => {
+      const now = new Map((await listObjects({ keys_only: true })).map(({ key, mod_revision }) => [key, mod_revision]));
+      const added = [...now.keys()].filter((key) => !saved.has(key));
+      const changed = [...saved.values()].filter(({ key, mod_revision }) => now.get(key) !== mod_revision);
+      const changes = [
+        ...added.map((key) => ({ request_delete_range: { key } })),
+        ...changed.map(({ key, value }) => ({ request_put: { key, value } })),
+      ];
+      for (let at = 0; at < changes.length; at += MAX_TRANSACTION) {
+        await call('txn', { success: changes.slice(at, at + MAX_TRANSACTION) });
+      }
+    };
+  }
+
+  async function listObjects(options: object): Promise<Stored[]> {
+    const { kvs = [] } = await call('range', { key: btoa('/registry/'), range_end: btoa('/registry0'), ...options });
+    return kvs.filter(({ key }) => !/^\/registry\/(master)?leases\//.test(atob(key)));
   }
 
   await onFreePorts(host, async (port, peerPort) => {
@@ -58,6 +86,7 @@ export async function startEtcd(host: Host): Promise<Etcd> {
 
   return {
     url,
+    saveObjects,
     async snapshot() {
       const directory = await mkdtemp(`${data}-snapshot-`);
       // The copy of a paused etcd is what a crash would leave, which etcd recovers from; and no watch is broken.
@@ -77,7 +106,8 @@ export async function startEtcd(host: Host): Promise<Etcd> {
     },
     async compact() {
       // Two writes, because a watch from version n needs only revision n + 1.
-      const revision = String((await call('put', { key: btoa('keelson_compaction') })) + 1n);
+      const { header } = await call('put', { key: btoa('keelson_compaction') });
+      const revision = String(BigInt(header.revision) + 1n);
       // The API server's own compactor announces itself under this key, and the watch cache follows it.
       await call('put', { key: btoa('compact_rev_key'), value: btoa(revision) });
       await call('compaction', { revision, physical: true });

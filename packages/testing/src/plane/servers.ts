@@ -75,6 +75,7 @@ export async function startServers(host: Host, apiServerFlags: string[]) {
           await etcd.restore(snapshot);
           if (wasRunning) await resume();
         }),
+      saveObjects: () => inTurn(etcd.saveObjects),
       compactEtcd: () => inTurn(etcd.compact),
     },
   };

@@ -98,6 +98,7 @@ function assemble(
     clientCertificate: ({ user, groups = [] }) => credentials.clientAuthority.issueForUser(user, groups),
     servingCertificate: () => credentials.serverAuthority.issueForLoopback(),
     startScheduler: (options) => startScheduler(host, kubeconfig, options),
+    unref: () => host.sandbox.keepAlive(false),
     stop,
     [Symbol.asyncDispose]: stop,
   };

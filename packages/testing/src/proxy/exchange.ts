@@ -46,7 +46,10 @@ export class Exchange {
   }
 
   async run(forward: () => ClientRequest | undefined): Promise<void> {
-    const wasHeld = this.#find('holdRequest') !== undefined;
+    const interception = this.#find('intercept')?.effect;
+    const interceptor = interception?.kind === 'intercept' ? interception.interceptor : undefined;
+    const wasHeld = Boolean(this.#find('holdRequest') ?? interceptor);
+    if (interceptor) await interceptor.beforeServer?.(this.#record);
     while (this.#isHeldBy('holdRequest')) await this.#change();
 
     let upstream: ClientRequest | undefined;
@@ -61,6 +64,7 @@ export class Exchange {
     try {
       // Hanging up early would let the server cancel the late write that the hold was for.
       while (wasHeld && upstream && !this.#reply.first) await this.#change();
+      if (upstream && interceptor && (await interceptor.beforeCaller?.(this.#record)) === 'drop') this.#reset();
       await this.#deliver();
     } finally {
       upstream?.destroy(); // A finished request has already given its connection back.

@@ -1,9 +1,11 @@
-import type { Fault, InjectedReply } from './fault.js';
+import type { Fault, InjectedReply, Interceptor } from './fault.js';
 import type { Match, RequestRecord } from './match.js';
 
 export interface FaultProxyOptions {
   /** Whose token goes into the proxy's kubeconfig. @defaultValue the administrator */
   user?: { token: string };
+  /** That of the kubeconfig's context. */
+  namespace?: string;
   /** With `false` it offers only HTTP/1.1. @defaultValue true */
   http2?: boolean;
 }
@@ -32,6 +34,8 @@ export interface FaultProxy extends AsyncDisposable {
   dropReply(match: Match): Fault;
   /** Answers without asking the server. */
   inject(match: Match, reply: InjectedReply): Fault;
+  /** Awaits your code on a request's way in, and on its reply's way out. Only the earliest that matches applies. */
+  intercept(match: Match, interceptor: Interceptor): Fault;
   /** Clears and releases every fault. */
   clear(): void;
 

@@ -18,7 +18,16 @@ export interface Fault {
   release(): void;
 }
 
+/** Code that runs while a request waits. */
+export interface Interceptor {
+  /** The request then goes on even if its sender has gone. */
+  beforeServer?(request: RequestRecord): unknown;
+  /** The server has answered, with `request.status`. With `'drop'`, the caller's stream is reset. */
+  beforeCaller?(request: RequestRecord): 'drop' | void | Promise<'drop' | void>;
+}
+
 export type Effect =
+  | { kind: 'intercept'; interceptor: Interceptor }
   | { kind: 'delay'; ms: number }
   | { kind: 'reset'; afterBytes: number | undefined }
   | { kind: 'inject'; reply: InjectedReply }

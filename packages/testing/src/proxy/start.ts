@@ -17,7 +17,7 @@ const MAX_STREAMS = 100;
 
 /** Starts a TLS proxy on loopback in front of the API server. It has no credentials: each caller's own go through. */
 export async function startFaultProxy(plane: ControlPlane, options: FaultProxyOptions = {}): Promise<FaultProxy> {
-  const { user = plane, http2 = true, ...unknown } = options;
+  const { user = plane, namespace, http2 = true, ...unknown } = options;
   const [unknownOption] = Object.keys(unknown);
   if (unknownOption) throw new Error(`startFaultProxy has no option "${unknownOption}"`);
 
@@ -66,7 +66,7 @@ export async function startFaultProxy(plane: ControlPlane, options: FaultProxyOp
   return {
     url,
     caFile,
-    kubeconfig: await writeKubeconfig(directory, { url, caFile, token: user.token }),
+    kubeconfig: await writeKubeconfig(directory, { url, caFile, token: user.token, namespace }),
     requests,
     get openConnections() {
       return relay.openConnections;
@@ -84,6 +84,7 @@ export async function startFaultProxy(plane: ControlPlane, options: FaultProxyOp
       within('status', reply.status, 200, 599);
       return addFault(match, { kind: 'inject', reply });
     },
+    intercept: (match, interceptor) => addFault(match, { kind: 'intercept', interceptor }),
     clear,
     resetConnections: relay.reset,
     freezeConnections: relay.freeze,
