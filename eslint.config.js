@@ -17,6 +17,9 @@ const floors = {
   webhook: 4,
   manager: 5,
   manifests: 5,
+  harness: 6,
+  opentelemetry: 6,
+  cli: 7,
 };
 
 const importRules = Object.entries(floors).map(([name, floor]) => {

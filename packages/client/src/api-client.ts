@@ -215,6 +215,9 @@ export async function checkKubeconfig(client: Client, signal: AbortSignal): Prom
   });
 }
 
+/** The path that `createClient` was given, if any. */
+export const kubeconfigPathOf = (client: Client) => ApiClient.channelOf(client).credentials.path;
+
 /** Whether both come from one call of `createClient`, and so act as one user in one cluster. */
 export function isSameCluster(a: Client, b: Client): boolean {
   return ApiClient.channelOf(a).credentials === ApiClient.channelOf(b).credentials;

@@ -1,6 +1,6 @@
 // What Keelson's own packages share. They are versioned together, so this entry point is no part of the public API.
 export { AccessList } from './access-list.js';
-export { checkKubeconfig, isSameCluster, locationOf } from './api-client.js';
+export { checkKubeconfig, isSameCluster, kubeconfigPathOf, locationOf } from './api-client.js';
 export { runsInPod, type Location } from './credentials/location.js';
 export { asMetadataOnly, realKindOf } from './metadata-only.js';
 export { microTime } from './micro-time.js';

@@ -24,6 +24,8 @@ export interface TlsSettings {
 }
 
 export interface CredentialSource {
+  /** The kubeconfig's, if one was given by its path. */
+  readonly path?: string;
   /** What `current` would give, if that needs no load. It is called for every request. */
   fresh(): Credentials | undefined;
   /** Loads whatever is missing, has expired or was refused. */

@@ -65,6 +65,7 @@ export function createCredentialSource(options: CredentialSourceOptions = {}): C
   }
 
   return {
+    path: typeof kubeconfig === 'string' ? kubeconfig : undefined,
     fresh: () => assembler?.fresh(),
     current,
     invalidate: (used) => assembler?.invalidate(used),

@@ -1,0 +1,3 @@
+import { createOperator, deployment } from './operator.js';
+
+await createOperator(deployment.settings).run();
