@@ -25,7 +25,7 @@ export async function startFaultProxy(plane: ControlPlane, options: FaultProxyOp
   const caFile = join(directory, 'ca.crt');
   await copyFile(plane.caFile, caFile);
   const keyPair = await plane.servingCertificate();
-  const upstream = createUpstream(plane.url, plane.caFile);
+  const upstream = createUpstream(plane);
   const { requests, handle, addFault, clear } = createTraffic(upstream);
 
   function onRequest(request: CallerRequest, response: CallerResponse): void {
