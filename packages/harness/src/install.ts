@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Manifest } from '@keelson/manifests';
 import { findBinaries, freePort, startControlPlane, type ControlPlane } from '@keelson/testing';
-import type { Endpoints, Plan } from './module.js';
+import type { Endpoints, Installation } from './module.js';
 
 /** There are no nodes, and the operator runs on this machine. */
 const NOT_INSTALLED = ['Deployment', 'PodDisruptionBudget', 'Service'];
@@ -30,10 +30,14 @@ export class Installer {
   }
 
   /** The CRDs are there before the garbage collector starts, which is slow to notice later ones. */
-  static async start(plan: Plan, otherCrds: readonly (object | string)[], signal?: AbortSignal): Promise<Installer> {
+  static async start(
+    { objects }: Installation,
+    otherCrds: readonly (object | string)[],
+    signal?: AbortSignal,
+  ): Promise<Installer> {
     const webhookPort = await freePort();
     const controllerManager = Boolean((await findBinaries({ signal }))['kube-controller-manager']);
-    const own = plan.manifests.objects.filter(isCrd).map((crd) => localized(crd, webhookPort));
+    const own = objects.filter(isCrd).map((crd) => localized(crd, webhookPort));
     const plane = await startControlPlane({ crds: [...own, ...otherCrds], controllerManager, signal });
     const certificateDirectory = await mkdtemp(join(plane.directory, 'webhook-'));
     const { cert, key } = await plane.servingCertificate();
@@ -43,10 +47,10 @@ export class Installer {
   }
 
   /** Applies what has changed, and resolves with those objects once the rights among them hold. */
-  async install(plan: Plan): Promise<Manifest[]> {
+  async install(installation: Installation): Promise<Manifest[]> {
     const { plane } = this;
     const caBundle = (await readFile(plane.caFile)).toString('base64');
-    const objects = plan.manifests.objects
+    const objects = installation.objects
       .filter(({ kind }) => !NOT_INSTALLED.includes(kind))
       .map((object) => localized(object, this.webhooks.webhookPort, caBundle));
     const namespaces = objects.flatMap(({ metadata: { namespace: name } }) =>
@@ -62,14 +66,23 @@ export class Installer {
       if (!wanted.has(id) && PRUNED.test(object.kind)) await plane.request('DELETE', pathOf(object));
     }
     const bound = changed.filter((role) => role.rules && wanted.has(idOf({ ...role, kind: `${role.kind}Binding` })));
-    for (const role of bound) await this.#untilAllowed(plan, role, marker);
+    for (const role of bound) await this.#untilAllowed(installation, role, marker);
     this.#installed = wanted;
     return changed;
   }
 
-  async #untilAllowed(plan: Plan, role: Manifest, marker: string): Promise<void> {
+  /** As if it had run out, so that the next replica need not wait for one that has crashed. */
+  async expireLease({ lease, namespace }: Installation): Promise<void> {
+    if (!lease) return;
+    const path = `/apis/coordination.k8s.io/v1/namespaces/${lease.namespace ?? namespace}/leases/${lease.name}`;
+    await this.plane.request('PATCH', path, { spec: { holderIdentity: null } }).catch((error: { code?: number }) => {
+      if (error.code !== 404) throw error;
+    });
+  }
+
+  async #untilAllowed({ namespace, name }: Installation, role: Manifest, marker: string): Promise<void> {
     const spec = {
-      user: `system:serviceaccount:${plan.namespace}:${plan.declarations.name}`,
+      user: `system:serviceaccount:${namespace}:${name}`,
       resourceAttributes: {
         namespace: role.metadata.namespace,
         verb: 'get',

@@ -1,3 +1,3 @@
 // What Keelson's own packages share. They are versioned together, so this entry point is no part of the public API.
 export { Installer } from './install.js';
-export { checkTarget, localSettings, planOf, type Endpoints, type Plan } from './module.js';
+export { checkTarget, localSettings, planOf, type Endpoints, type Installation } from './module.js';

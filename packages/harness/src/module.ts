@@ -1,7 +1,7 @@
 import type { Declarations, Resource } from '@keelson/client';
 import { kubeconfigPathOf } from '@keelson/client/internal';
 import type { Manager, ManagerOptions } from '@keelson/manager';
-import { generateManifests, type ManifestOptions, type Manifests } from '@keelson/manifests';
+import { generateManifests, type Manifest, type ManifestOptions, type Manifests } from '@keelson/manifests';
 
 export type Settings = Omit<ManagerOptions, 'name'>;
 
@@ -19,9 +19,18 @@ export interface OperatorModule {
 export interface Plan {
   readonly settings: Settings;
   readonly declarations: Declarations;
+  readonly options: ManifestOptions;
+  readonly manifests: Manifests;
+  readonly installation: Installation;
+}
+
+/** What a cluster gets of it, as plain JSON. */
+export interface Installation {
+  readonly name: string;
   /** Where it runs. */
   readonly namespace: string;
-  readonly manifests: Manifests;
+  readonly lease: Declarations['leaderElection'];
+  readonly objects: readonly Manifest[];
 }
 
 /** Where an operator that runs on this machine finds its cluster, and is found by it. */
@@ -41,9 +50,11 @@ export function planOf(module: OperatorModule, overrides: Settings = {}, given: 
   const manager = module.createOperator(settings);
   if (typeof manager?.declarations !== 'function') throw new TypeError('createOperator must return the manager');
   const declarations = manager.declarations();
-  const all = { image: `${declarations.name}:latest`, ...options, ...given, crds: module.crds };
-  const { namespace = `${declarations.name}-system` } = all;
-  return { settings, declarations, namespace, manifests: generateManifests(declarations, all) };
+  const { name, leaderElection: lease } = declarations;
+  const all = { image: `${name}:latest`, ...options, ...given, crds: module.crds };
+  const manifests = generateManifests(declarations, all);
+  const installation = { name, namespace: all.namespace ?? `${name}-system`, lease, objects: manifests.objects };
+  return { settings, declarations, options: all, manifests, installation };
 }
 
 /** The deployed settings, but on loopback. It elects as it would in a pod. */

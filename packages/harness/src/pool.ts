@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { createClient, Lease, type ClosableClient } from '@keelson/client';
+import { createClient, type ClosableClient } from '@keelson/client';
 import { Installer, isCrd } from './install.js';
-import type { Plan } from './module.js';
+import type { Installation } from './module.js';
 
 /** Each takes about 400 MB. */
 const MAX_PLANES = 3;
@@ -14,8 +14,6 @@ export interface Loan {
   readonly token: string;
   /** Puts every object back as it was after the install. */
   reset(): Promise<void>;
-  /** As if the Lease had run out. */
-  expireLease(): Promise<void>;
   giveBack(): void;
 }
 
@@ -30,25 +28,19 @@ interface Slot {
 /** Shared by the tests of a process, which is why each is quick. The servers end with the process, and never keep it alive. */
 const slots = new Set<Slot>();
 
-export async function borrow(plan: Plan, otherCrds: readonly (object | string)[]): Promise<Loan> {
-  const slot = await takeSlot(plan, otherCrds);
+export async function borrow(installation: Installation, otherCrds: readonly (object | string)[]): Promise<Loan> {
+  const slot = await takeSlot(installation, otherCrds);
   try {
-    return await prepare(slot, plan);
+    return await prepare(slot, installation);
   } catch (error) {
     await discard(slot);
     throw error;
   }
 }
 
-async function takeSlot(plan: Plan, otherCrds: readonly (object | string)[]): Promise<Slot> {
-  const { name, leaderElection } = plan.declarations;
-  const key = JSON.stringify([
-    name,
-    plan.namespace,
-    leaderElection?.fence,
-    plan.manifests.objects.filter(isCrd),
-    otherCrds,
-  ]);
+async function takeSlot(installation: Installation, otherCrds: readonly (object | string)[]): Promise<Slot> {
+  const { name, namespace, lease, objects } = installation;
+  const key = JSON.stringify([name, namespace, lease?.fence, objects.filter(isCrd), otherCrds]);
   for (const giveUpAt = performance.now() + PATIENCE_MS; performance.now() < giveUpAt; await sleep(20)) {
     const free = [...slots].filter(({ isLent }) => !isLent);
     const fitting = free.find((slot) => slot.key === key);
@@ -56,7 +48,11 @@ async function takeSlot(plan: Plan, otherCrds: readonly (object | string)[]): Pr
     // One that another operator has left is not worth its memory.
     const gone = free[0] && discard(free[0]);
     if (slots.size === MAX_PLANES) continue;
-    const slot = { key, installer: Promise.resolve(gone).then(() => Installer.start(plan, otherCrds)), isLent: true };
+    const slot = {
+      key,
+      installer: Promise.resolve(gone).then(() => Installer.start(installation, otherCrds)),
+      isLent: true,
+    };
     slots.add(slot);
     return slot;
   }
@@ -71,14 +67,14 @@ async function discard(slot: Slot): Promise<void> {
   );
 }
 
-async function prepare(slot: Slot, plan: Plan): Promise<Loan> {
+async function prepare(slot: Slot, installation: Installation): Promise<Loan> {
   const installer = await slot.installer;
   const { plane } = installer;
-  const { name, leaderElection: lease } = plan.declarations;
+  const { name, namespace } = installation;
   plane.unref();
   await slot.restore?.();
-  if ((await installer.install(plan)).length > 0) slot.restore = await plane.saveObjects();
-  const path = `/api/v1/namespaces/${plan.namespace}/serviceaccounts/${name}/token`;
+  if ((await installer.install(installation)).length > 0) slot.restore = await plane.saveObjects();
+  const path = `/api/v1/namespaces/${namespace}/serviceaccounts/${name}/token`;
   const { status } = await plane.request<{ status: { token: string } }>('POST', path, {
     spec: { expirationSeconds: 86_400 },
   });
@@ -88,10 +84,6 @@ async function prepare(slot: Slot, plan: Plan): Promise<Loan> {
     admin,
     token: status.token,
     reset: slot.restore!,
-    async expireLease() {
-      const key = lease && { namespace: lease.namespace ?? plan.namespace, name: lease.name };
-      if (key && (await admin.find(Lease, key))) await admin.patch(Lease, key, { spec: { holderIdentity: null } });
-    },
     giveBack() {
       admin.close();
       slot.isLent = false;

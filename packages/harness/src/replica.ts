@@ -22,7 +22,8 @@ export class Replica {
     { installer, token }: Loan,
     more: Settings,
   ): Promise<Replica> {
-    const proxy = await startFaultProxy(installer.plane, { user: { token }, namespace: plan.namespace });
+    await installer.expireLease(plan.installation);
+    const proxy = await startFaultProxy(installer.plane, { user: { token }, namespace: plan.installation.namespace });
     try {
       const endpoints = { ...installer.webhooks, kubeconfig: proxy.kubeconfig, probesPort: await freePort() };
       const manager = module.createOperator({ ...localSettings(plan, endpoints), ...more });

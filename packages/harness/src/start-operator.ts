@@ -45,7 +45,7 @@ export const toManifests = (crds: HarnessOptions['crds'] = []) =>
 export async function startOperator(module: OperatorModule, options: HarnessOptions = {}): Promise<RunningOperator> {
   checkOptions('startOperator', options, HARNESS_RULES);
   const plan = planOf(module, options.settings);
-  const loan = await borrow(plan, toManifests(options.crds));
+  const loan = await borrow(plan.installation, toManifests(options.crds));
   const { admin, installer } = loan;
   const world = new World(admin, module.crds, plan.declarations);
   admin.observeWrites(({ resource }) => world.add(resource));
@@ -59,7 +59,6 @@ export async function startOperator(module: OperatorModule, options: HarnessOpti
   const settled = async (given?: SettleOptions) => void (await settle(subject, given));
 
   async function launch(): Promise<void> {
-    await loan.expireLease();
     replica = await Replica.create(module, plan, loan, {
       logger: options.settings?.logger ?? createLogger({ level: 'warn' }),
     });

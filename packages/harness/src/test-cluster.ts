@@ -48,8 +48,11 @@ export function createTestCluster(client: Client, namespace: string, settled: Te
 }
 
 /** Makes a namespace that the operator watches, as an administrator would. Resolves with its name. */
-export async function prepareNamespace(client: Client, { declarations, namespace: home }: Plan): Promise<string> {
-  const { name: operator, access } = declarations;
+export async function prepareNamespace(
+  client: Client,
+  { declarations: { access }, installation }: Plan,
+): Promise<string> {
+  const { name: operator, namespace: home } = installation;
   const { namespaces, namespaceSelector } =
     access.find(({ resource, verbs }) => resource.scope === 'Namespaced' && verbs.includes('watch')) ?? {};
   if (namespaces) return namespaces === 'own' ? home : namespaces[0]!;

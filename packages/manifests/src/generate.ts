@@ -31,7 +31,26 @@ type File = [path: string, objects: Manifest[]];
  * process.stdout.write(generateManifests(manager.declarations(), { image, crds: [Ticket] }).toYaml());
  */
 export function generateManifests(declarations: OperatorDeclarations, options: ManifestOptions): Manifests {
-  const operator = resolveOperator(declarations, options);
+  const files = layoutOf(resolveOperator(declarations, options));
+  const objects = Object.freeze(files.flatMap(([, inFile]) => inFile));
+  const kustomization = {
+    apiVersion: 'kustomize.config.k8s.io/v1beta1',
+    kind: 'Kustomization',
+    resources: files.map(([path]) => path),
+  };
+  return {
+    objects,
+    toYaml: () => toYaml(objects),
+    files: () =>
+      new Map(files.map(([path, inFile]) => [path, toKustomizeYaml(path, inFile)])).set(
+        'kustomization.yaml',
+        toYaml([kustomization]),
+      ),
+  };
+}
+
+/** The objects of each file that has any, in the order in which to apply them. */
+export function layoutOf(operator: Operator): File[] {
   const crds = withConversion(definitions(operator), operator);
   crds.forEach(checkConversion);
   const rbac = rbacManifests(operator);
@@ -52,22 +71,7 @@ export function generateManifests(declarations: OperatorDeclarations, options: M
     ...holdingUsersData,
     ...removable.map(([path, inFile]): File => [path, inFile.map(withUninstallLabel)]),
   ];
-  const files = plainJson(layout).filter(([, objects]) => objects.length > 0);
-  const objects = Object.freeze(files.flatMap(([, inFile]) => inFile));
-  const kustomization = {
-    apiVersion: 'kustomize.config.k8s.io/v1beta1',
-    kind: 'Kustomization',
-    resources: files.map(([path]) => path),
-  };
-  return {
-    objects,
-    toYaml: () => toYaml(objects),
-    files: () =>
-      new Map(files.map(([path, inFile]) => [path, toKustomizeYaml(path, inFile)])).set(
-        'kustomization.yaml',
-        toYaml([kustomization]),
-      ),
-  };
+  return plainJson(layout).filter(([, objects]) => objects.length > 0);
 }
 
 function definitions({ crds, standardStatus = [] }: Operator): Manifest[] {

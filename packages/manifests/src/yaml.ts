@@ -10,8 +10,8 @@ const MAYBE_A_NUMBER = /^[-+._\d][-+._\da-fox]*$/i;
 const LEADING_SPACE = /^\s/;
 
 /** Kubernetes reads YAML 1.1, where a bare `on` or `no` is a boolean. This reads the same in 1.1 and 1.2. */
-export function toYaml(objects: readonly object[]): string {
-  return objects.map(toDocument).join('---\n');
+export function toYaml(objects: readonly object[], mustQuote?: (text: string) => boolean): string {
+  return objects.map((object) => toDocument(object, mustQuote)).join('---\n');
 }
 
 /** kustomize writes what it has read as YAML again, and silently changes two things however they were quoted. */
@@ -26,11 +26,12 @@ export function toKustomizeYaml(path: string, objects: readonly object[]): strin
   return toYaml(objects);
 }
 
-function toDocument(object: object): string {
+function toDocument(object: object, mustQuote?: (text: string) => boolean): string {
   const document = new Document(object, { compat: 'yaml-1.1', aliasDuplicateObjects: false });
   visit(document, {
     Scalar(_, node) {
-      if (typeof node.value === 'string' && needsQuotes(node.value)) node.type = 'QUOTE_DOUBLE';
+      if (typeof node.value === 'string' && (needsQuotes(node.value) || mustQuote?.(node.value)))
+        node.type = 'QUOTE_DOUBLE';
     },
   });
   const escape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;

@@ -57,7 +57,7 @@ export async function explore(options: ExploreOptions): Promise<Exploration> {
   });
   const { operator: module } = options;
   const plan = planOf(module, options.settings);
-  const loan = await borrow(plan, toManifests(options.crds));
+  const loan = await borrow(plan.installation, toManifests(options.crds));
   const world = new World(loan.admin, module.crds, plan.declarations);
   loan.admin.observeWrites(({ resource }) => world.add(resource));
   return exploreOn({ module, plan, loan, world, script: options }, options).finally(loan.giveBack);

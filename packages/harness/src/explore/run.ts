@@ -163,7 +163,6 @@ export class Run {
     const ended = this.#lives.at(-1)?.crash(spared);
     const begin = async () => {
       await ended;
-      await loan.expireLease();
       const logger = plan.settings.logger ?? createLogger({ level: 'silent' });
       const replica = await Replica.create(module, plan, loan, { logger, shutdownGraceMs: CRASH_GRACE_MS });
       this.#lives.push(replica);

@@ -1,0 +1,1 @@
+export { importCrds } from './import/import-crds.js';
