@@ -34,7 +34,7 @@ const services = {
 /** Saves the first example of an installed package's README as JavaScript, and resolves the file's name. */
 async function extract(name) {
   const [{ code }] = codeBlocks(await project.read(`node_modules/@keelson/${name}/README.md`), 'ts');
-  if (name !== 'manager') expect(code).not.toContain('@keelson/manager');
+  if (!['manager', 'harness', 'opentelemetry'].includes(name)) expect(code).not.toContain('@keelson/manager');
   await project.write(`${name}.js`, ts.transpile(code, { target: ts.ScriptTarget.ES2023 }));
   return `${name}.js`;
 }

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, it } from 'vitest';
 import { packages } from '../../../scripts/packages.js';
@@ -24,6 +25,13 @@ it('a git URL installs every package under the name keelson, and runs an operato
   );
   await project.run('node', ['all.js']);
   await expectNumberingToWork(project, 'main.js');
+
+  // The command comes with it, and so does a project that it writes.
+  await project.run('npx', ['--no', 'keelson', 'init', 'inner']);
+  const inner = shellIn(join(project.directory, 'inner'));
+  await inner.run('npm', ['install', '--no-audit', '--no-fund']);
+  await inner.run('npm', ['test', '--', '--testNamePattern=ConfigMap']);
+  await project.run('node', ['--eval', "import('keelson/schemas/pods')"]);
 
   // One copy of each class, or `instanceof` would fail across packages.
   const same = "require('keelson').ApiError === require('keelson/client').ApiError";

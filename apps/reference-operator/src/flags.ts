@@ -1,8 +1,13 @@
-import { InvalidArgumentError, type Command } from 'commander';
+import { createLogger, type ManagerOptions } from '@keelson/manager';
+import { InvalidArgumentError, Option, type Command } from 'commander';
 import parseDuration from 'parse-duration';
-import type { Settings } from './operator.js';
+import { OPERATOR } from './api.js';
+
+export type Settings = Omit<ManagerOptions, 'name'>;
 
 type BindAddress = NonNullable<Settings['probes']> | 'off';
+
+const LOG_LEVELS = ['debug', 'info', 'warn', 'error'] as const;
 
 export interface Flags {
   readonly kubeconfig?: string;
@@ -17,6 +22,7 @@ export interface Flags {
   readonly metricsBindAddress?: BindAddress;
   readonly webhookBindAddress?: BindAddress;
   readonly webhookCertPath?: string;
+  readonly logLevel?: (typeof LOG_LEVELS)[number];
 }
 
 export function addFlags(command: Command): Command {
@@ -44,7 +50,8 @@ export function addFlags(command: Command): Command {
     )
     .option('--metrics-bind-address <address>', '/metrics (default: off)', address)
     .option('--webhook-bind-address <address>', 'the admission webhook (default: off)', address)
-    .option('--webhook-cert-path <folder>', 'holds tls.crt and tls.key (default: self-managed certificates)');
+    .option('--webhook-cert-path <folder>', 'holds tls.crt and tls.key (default: self-managed certificates)')
+    .addOption(new Option('--log-level <level>', 'the least that is logged (default: info)').choices(LOG_LEVELS));
 }
 
 export function toSettings(flags: Flags): Settings {
@@ -57,6 +64,7 @@ export function toSettings(flags: Flags): Settings {
   }
   return {
     kubeconfig: flags.kubeconfig,
+    logger: flags.logLevel && createLogger({ name: OPERATOR, level: flags.logLevel }),
     leaderElection: flags.leaderElect && {
       namespace: flags.leaderElectResourceNamespace,
       leaseDurationMs: flags.leaderElectLeaseDuration,

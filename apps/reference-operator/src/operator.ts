@@ -1,12 +1,28 @@
-import { createManager, Lease, type Manager, type ManagerOptions } from '@keelson/manager';
+import { createManager, Lease, type Manager } from '@keelson/manager';
+import { Command } from 'commander';
 import { addPoolAdmission } from './admission.js';
-import { OPERATOR } from './api.js';
+import { IPClaim, IPPool, OPERATOR } from './api.js';
 import { addClaimController } from './claims.js';
 import { addDnsController } from './dns.js';
+import { addFlags, toSettings, type Flags, type Settings } from './flags.js';
 import { addPermissionCheck } from './permissions.js';
 import { addPoolController } from './pools.js';
 
-export type Settings = Omit<ManagerOptions, 'name'>;
+export const crds = [IPPool, IPClaim];
+
+const args = [
+  '--leader-elect',
+  '--leader-elect-fence',
+  '--health-probe-bind-address=:8081',
+  '--metrics-bind-address=:8080',
+  '--webhook-bind-address=:9443',
+];
+
+/** The pod's arguments. The manifests are those of an operator that is given exactly these. */
+export const deployment = {
+  args,
+  settings: toSettings(addFlags(new Command()).parse(args, { from: 'user' }).opts<Flags>()),
+};
 
 /** Declares the whole operator, and starts nothing. */
 export function createOperator(settings: Settings): Manager {

@@ -64,15 +64,42 @@ it('installs webhooks, and takes them away from the next operator', async () => 
   await expect(stepsOf(operator).create()).resolves.toBeDefined();
 });
 
-it.for(['own', ['shop'], { labelSelector: 'tier in (gold,silver),managed,!old' }])(
-  'picks a namespace that is watched: %j',
-  async (namespaces) => {
-    await using operator = await startOperator(operatorOf(copying), { settings: { namespaces } });
-    const { create, key } = stepsOf(operator);
-    await create().then(() => operator.settled());
-    expect(await operator.client.find(ConfigMap, key())).toBeDefined();
-  },
-);
+it("asks a webhook about a subresource, and again after another's change", async () => {
+  const seen = [];
+  await using operator = await startOperator(
+    operatorOf((manager) => {
+      manager.webhooks.validate(Widget, ({ subresource }) => (subresource ? deny(`not ${subresource}`) : undefined), {
+        subresources: ['status'],
+      });
+      manager.webhooks.mutate(Widget, ({ object }) => void seen.push(object.spec.late), {
+        reinvocationPolicy: 'IfNeeded',
+      });
+      manager.webhooks.mutate(Widget, ({ object }) => void (object.spec.late = 'yes'), {
+        name: 'late.example.com',
+        path: '/late',
+      });
+      return { reconcile() {} };
+    }),
+  );
+  const { create, key } = stepsOf(operator);
+  await create();
+  expect(seen).toEqual([undefined, 'yes']);
+  await expect(operator.client.patch(Widget, key(), { status: { a: 1 } }, { subresource: 'status' })).rejects.toThrow(
+    'not status',
+  );
+});
+
+it.for([
+  'own',
+  ['shop'],
+  { labelSelector: 'tier in (gold,silver),managed,!old' },
+  { labelSelector: { matchLabels: { a: 'b' }, matchExpressions: [{ key: 'c', operator: 'NotIn', values: ['d'] }] } },
+])('picks a namespace that is watched: %j', async (namespaces) => {
+  await using operator = await startOperator(operatorOf(copying), { settings: { namespaces } });
+  const { create, key } = stepsOf(operator);
+  await create().then(() => operator.settled());
+  expect(await operator.client.find(ConfigMap, key())).toBeDefined();
+});
 
 it('marks a Deployment as failed or ready, and refuses a kind that is no workload', async () => {
   const labels = { a: 'b' };
