@@ -39,9 +39,9 @@ export function createOperator(settings: Omit<ManagerOptions, 'name'>) {
       name: 'example.com/release-host',
       // The Site, and with it the claim, stays until its pods are gone.
       async cleanup(_, { children, client }) {
-        const [web] = children(Deployment);
+        const web = children(Deployment)[0]?.metadata;
         if (!web) return;
-        await client.delete(Deployment, web.metadata, { propagationPolicy: 'Foreground' });
+        if (!web.deletionTimestamp) await client.delete(Deployment, web, { propagationPolicy: 'Foreground' });
         return requeueAfter(10_000);
       },
     },

@@ -34,11 +34,13 @@ export interface Controllers<Term> {
   >(
     resource: Resource<T>,
     options: Placement<NoInfer<T>, On, MetadataOnly, Shaped> &
-      NoInfer<
-        Omit<
-          ControllerOptions<Cached<T, MetadataOnly, Shaped>, On extends 'leader' ? { readonly term: Term } : object, T>,
-          'transform'
-        >
+      Omit<
+        ControllerOptions<
+          NoInfer<Cached<T, MetadataOnly, Shaped>>,
+          NoInfer<On extends 'leader' ? { readonly term: Term } : object>,
+          NoInfer<T>
+        >,
+        'transform'
       >,
   ): ControllerHandle;
 }

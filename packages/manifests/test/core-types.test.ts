@@ -77,6 +77,7 @@ it('reads and compares quantities as the server does', async () => {
 
 it('lists by category and by a selectable field', async () => {
   await plane.apply(objectOf(App, 'gold', { tier: 'gold' }), objectOf(App, 'tin', { tier: 'tin' }));
+  await plane.kubectl(['api-resources']); // This renews its cache.
   expect(await plane.kubectl(['get', 'shop', '--field-selector=spec.tier=gold', '-o', 'name'])).toBe(
     'app.test.dev/gold\n',
   );
