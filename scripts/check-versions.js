@@ -33,6 +33,10 @@ for (const folder of folders) {
   else problems.push(`package-lock.json lacks ${folder}: run \`npm install\`.`);
 }
 
+if (!readFileSync(join(root, 'packages/status/src/version.ts'), 'utf8').includes(`'${version}'`)) {
+  problems.push(`packages/status/src/version.ts does not say ${version}.`);
+}
+
 const [bumpedTogether] = readJson('.changeset/config.json').fixed;
 for (const name of published.filter((name) => !bumpedTogether.includes(name))) {
   problems.push(`.changeset/config.json lacks ${name} under "fixed", so it would get a version of its own.`);

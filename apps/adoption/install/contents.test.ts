@@ -31,7 +31,9 @@ describe.for(packages)('the tarball of $name', ({ name, manifest }) => {
   it('depends on exactly what it imports', async () => {
     const dist = join(await unpack(name), 'dist');
     const files = await Promise.all((await readdir(dist)).map((file) => read(dist, file)));
-    expect(new Set(files.flatMap(importedPackages))).toEqual(new Set(Object.keys(manifest.dependencies ?? {})));
+    expect(new Set(files.flatMap(importedPackages))).toEqual(
+      new Set(Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies })),
+    );
     // tsup copies in whatever is imported but not declared, under a comment with its path.
     expect(files.flatMap((code) => code.match(/^\/\/ (\.\.|node_modules)\/.*/gm) ?? [])).toEqual([]);
   });

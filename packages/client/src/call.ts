@@ -1,5 +1,5 @@
 import type { OutgoingHttpHeaders } from 'node:http';
-import { linkSignals, pause, type LinkedSignal } from '@keelson/lifecycle';
+import { linkSignals, pause, type LinkedSignal, type Operation, type Tracer } from '@keelson/lifecycle';
 import { option, toError } from '@keelson/lifecycle/internal';
 import type { Credentials, CredentialSource } from './credentials/credentials.js';
 import { ApiError, ConnectionError, InvalidReplyError, wasRefused } from './errors.js';
@@ -8,7 +8,7 @@ import { REDACTED } from './quoted-values.js';
 import { parseStatus, refusalOf } from './refusal.js';
 import type { ResponseReporter } from './response-reporter.js';
 import type { Scanner } from './scanner.js';
-import { describeTarget, type Target } from './target.js';
+import { describeTarget, nameOfTarget, type Target } from './target.js';
 import { NotProcessedError, type Incoming } from './transport/exchange.js';
 import type { Pool } from './transport/pool.js';
 
@@ -17,6 +17,7 @@ export interface Channel {
   readonly credentials: CredentialSource;
   readonly pool: Pool;
   readonly responses: ResponseReporter;
+  readonly tracer: Tracer;
   readonly userAgent: string;
   readonly timeoutMs: number;
   /** Each of them ends every request. */
@@ -67,14 +68,20 @@ export class Call {
   }
 
   /** Resolves when the headers of a successful reply have come. */
-  async open(): Promise<Incoming> {
+  open(): Promise<Incoming> {
+    const { target, method, path } = this.#request;
+    const describe = () => ({ name: nameOfTarget(target), attributes: { method, path: path.split('?')[0] } });
+    return this.#channel.tracer.trace('request', describe, (operation) => this.#open(operation));
+  }
+
+  async #open(operation: Operation | undefined): Promise<Incoming> {
     const { signal } = this.#link;
     const { credentials } = this.#channel;
     for (let attempt = 1; ; attempt++) {
       signal.throwIfAborted();
       try {
         // Awaited even when fresh, so that no guard runs and nothing is sent within the caller's own turn.
-        return await this.#attempt(await (credentials.fresh() ?? credentials.current(signal)));
+        return await this.#attempt(await (credentials.fresh() ?? credentials.current(signal)), operation);
       } catch (error) {
         signal.throwIfAborted();
         const delayMs = attempt < MAX_ATTEMPTS ? this.#retryDelay(error, attempt) : undefined;
@@ -135,7 +142,7 @@ export class Call {
     return new InvalidReplyError(`cannot ${describeTarget(this.#request.target)}: ${error.message}`, error.reason);
   }
 
-  async #attempt(credentials: Credentials): Promise<Incoming> {
+  async #attempt(credentials: Credentials, operation: Operation | undefined): Promise<Incoming> {
     const { pool, responses, userAgent } = this.#channel;
     const { target, method, path, headers, body, guard } = this.#request;
     const { server } = credentials;
@@ -171,6 +178,8 @@ export class Call {
     }
 
     responses.count(server.host, method, reply.status);
+    if (operation)
+      Object.assign(operation.attributes, { statusCode: reply.status, auditId: reply.headers['audit-id'] });
     if (reply.headers.warning) responses.warn(reply.headers.warning);
     if (reply.status >= 200 && reply.status < 300) return reply;
     if (reply.status < 500) this.sent = false;

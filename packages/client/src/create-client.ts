@@ -25,10 +25,12 @@ export function createClient(options: ClientOptions = {}): ClosableClient {
   });
   const { kubeconfig, name = 'keelson', timeoutMs = 30_000 } = options;
   const credentials = createCredentialSource({ kubeconfig });
+  const telemetry = resolveTelemetry(options.telemetry);
   return ApiClient.open(
     {
       credentials,
-      responses: new ResponseReporter(resolveTelemetry(options.telemetry)),
+      responses: new ResponseReporter(telemetry),
+      tracer: telemetry.tracer,
       userAgent: name,
       fieldManager: name,
       timeoutMs,

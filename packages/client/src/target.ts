@@ -49,3 +49,7 @@ export function describeTarget({ verb, resource, namespace, name, subresource }:
   if (resource.scope === 'Cluster') return `${verb} ${what}`;
   return `${verb} ${what} in ${namespace ? JSON.stringify(namespace) : 'all namespaces'}`;
 }
+
+/** `patch tickets.example.com/status` */
+export const nameOfTarget = ({ verb, resource, subresource }: Target) =>
+  `${verb} ${resourceName(resource)}${subresource ? `/${subresource}` : ''}`;

@@ -51,7 +51,7 @@ export function declareController(
   const name = prefix + ownName;
   const { concurrency = 1, timeoutMs = 300_000, backoff, finalizer } = options;
   const telemetry = resolveTelemetry(host.telemetry);
-  const { clock } = telemetry;
+  const { clock, tracer } = telemetry;
   const fieldManager = `${host.operator}/${ownName}`;
   const released = new AbortController();
   let wiring: Wiring;
@@ -86,7 +86,7 @@ export function declareController(
       const context = { ...extra, client: extra.client.derive({ fieldManager }) };
       await options.preflight?.({ ...context, client: context.client.derive({ signal }), signal, log });
       signal.throwIfAborted();
-      const settings = { concurrency, timeoutMs, backoff, overrun, degraded, metrics, clock, log };
+      const settings = { name, tracer, concurrency, timeoutMs, backoff, overrun, degraded, metrics, clock, log };
       const running = (loop = new Loop(wiring, context, settings));
       ready();
       running.showTrouble();

@@ -1,6 +1,6 @@
 import { ConfigMap, ConflictError } from '@keelson/client';
 import { createManualClock, whenAborted } from '@keelson/lifecycle';
-import { defer } from '@keelson/lifecycle/internal';
+import { defer, resolveTelemetry } from '@keelson/lifecycle/internal';
 import { expect, it } from 'vitest';
 import { createRecorder } from '../test/recorder.js';
 import { Failures } from './failures.js';
@@ -24,6 +24,7 @@ function setUp(work, { concurrency = 1, timeoutMs = 1e9 } = {}) {
       () => false,
       () => {},
     ),
+    tracer: resolveTelemetry().tracer,
     admit: () => 'run',
     degraded: (error) => states.push(error?.message ?? 'running'),
     ...{ concurrency, timeoutMs, clock, overrun: overrun.signal, log: recorded.telemetry.log },

@@ -1,6 +1,6 @@
 import { createPacer } from '@keelson/client/internal';
 import { AsyncResource } from 'node:async_hooks';
-import { onAbort, type Clock, type ComponentDetails, type Logger } from '@keelson/lifecycle';
+import { onAbort, type Clock, type ComponentDetails, type Logger, type Tracer } from '@keelson/lifecycle';
 import { defer, toError, type Backoff, type Deferred } from '@keelson/lifecycle/internal';
 import { isStaleVersion, PassTimeoutError, type Failures } from './failures.js';
 import type { ControllerMetrics } from './metrics.js';
@@ -8,7 +8,7 @@ import { namespaceOf, type Admission } from './namespace-gate.js';
 import { createPassLog } from './pass-log.js';
 import { PASS_ENDED, type RunningPass } from './pass-scope.js';
 import { createWorkQueue, type Priority, type WorkQueue } from './queue.js';
-import { Causes, type Cause } from './reasons.js';
+import { Causes, describeCause, type Cause } from './reasons.js';
 import { isTerminal, type Requeue } from './result.js';
 import { Retries } from './retries.js';
 import type { WorkState } from './story.js';
@@ -16,6 +16,9 @@ import { failureOf, History, toRecord } from './history.js';
 import type { HotLoops } from './hot-loops.js';
 
 export interface WorkersOptions {
+  /** The controller's. */
+  readonly name: string;
+  readonly tracer: Tracer;
   readonly concurrency: number;
   readonly timeoutMs: number;
   readonly backoff?: Partial<Backoff>;
@@ -202,14 +205,14 @@ export class Workers {
   }
 
   async #pass(key: string, waitedMs: number): Promise<void> {
-    const { timeoutMs, overrun, metrics, clock, log, failures, hotLoops, work } = this.#options;
-    const [controller, causes] = [new AbortController(), this.#causes.take(key)];
+    const { timeoutMs, overrun, metrics, clock, log, failures, hotLoops } = this.#options;
+    const [controller, causes, logFields] = [new AbortController(), this.#causes.take(key), {}];
     const cutOff = controller.signal;
     const pass: RunningPass = {
       cutOff,
       causes,
       writes: [],
-      log: createPassLog(log, key, causes),
+      log: createPassLog(log, key, causes, logFields),
       step: 'reading from the server',
     };
     const active: Active = { startedAt: clock.now(), cutOff: controller, pass, settled: defer(), overdue: false };
@@ -223,7 +226,7 @@ export class Workers {
     let requeue, error;
     hotLoops.begin(key);
     try {
-      requeue = await work(key, pass);
+      requeue = await this.#trace(key, pass, logFields);
       cutOff.throwIfAborted();
       failures.clear(key);
       this.#retries.forget(key, { succeeded: true });
@@ -245,6 +248,24 @@ export class Workers {
     this.queue.done(key);
     active.settled.resolve();
     this.#wake();
+  }
+
+  #trace(key: string, pass: RunningPass, logFields: Record<string, string>): Promise<Requeue | undefined> {
+    const { name, tracer, work } = this.#options;
+    const attributes = {
+      key,
+      get reasons() {
+        return pass.causes.map(describeCause);
+      },
+      get step() {
+        return pass.step;
+      },
+    };
+    return tracer.trace(
+      'reconcile',
+      () => ({ name, attributes, logFields }),
+      () => work(key, pass),
+    );
   }
 
   #onTimer(key: string): void {

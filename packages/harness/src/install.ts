@@ -7,7 +7,7 @@ import { findBinaries, freePort, startControlPlane, type ControlPlane } from '@k
 import type { Endpoints, Installation } from './module.js';
 
 /** There are no nodes, and the operator runs on this machine. */
-const NOT_INSTALLED = ['Deployment', 'PodDisruptionBudget', 'Service'];
+const NOT_INSTALLED = ['Deployment', 'PodDisruptionBudget', 'Service', 'PodMonitor', 'PrometheusRule'];
 /** These go when the operator no longer has them. A CRD stays, with its objects, and so does the fence. */
 const PRUNED = /^((Cluster)?Role(Binding)?|(Mutating|Validating)WebhookConfiguration)$/;
 const MARKER_GROUP = 'harness.keelson.invalid';

@@ -9,6 +9,7 @@ import {
   type Verdict,
 } from '@keelson/lifecycle/internal';
 import type { Around, ContextFactory, Hook } from './hook.js';
+import type { Period } from './provided.js';
 
 export interface CheckpointOptions {
   /**
@@ -89,9 +90,18 @@ export class Checkpoint {
 
   /** In a term in which it has passed, it goes on from the first hook that is out of date: later ones may build on that. */
   async run(scope: Scope, contextFor: ContextFactory): Promise<Verdict | undefined> {
-    const { perTerm, closing } = this.options;
-    if (this.#state === 'closed' || (this.#hasRun && !perTerm)) throw new Error(`${this.name} will not come again`);
+    const {
+      name,
+      options: { perTerm },
+    } = this;
+    if (this.#state === 'closed' || (this.#hasRun && !perTerm)) throw new Error(`${name} will not come again`);
     const term = perTerm ? contextFor(scope.signal).term : undefined;
+    const describe = () => ({ name, attributes: { term: term?.number } });
+    return this.#telemetry.tracer.trace('checkpoint', describe, () => this.#runHooks(scope, contextFor, term));
+  }
+
+  async #runHooks(scope: Scope, contextFor: ContextFactory, term: Period | undefined): Promise<Verdict | undefined> {
+    const { perTerm, closing } = this.options;
     if (this.#outdated?.term !== term) this.#outdated = undefined;
     this.#hasRun = true;
     const checkStop = () => closing || scope.signal.throwIfAborted();

@@ -166,9 +166,12 @@ export class Hook {
     );
     try {
       const context = contextFor(interrupted.signal);
-      const log = this.#telemetry.log.child({ component: this.component });
-      const result = around(() => handler({ ...context, signal: lasting.signal, log }), staleness);
-      const value = await abortable(Promise.resolve(result), abandoned.signal);
+      const describe = () => ({ name: this.name, attributes: { term: context.term?.number } });
+      const value = await this.#telemetry.tracer.trace('hook', describe, async (operation) => {
+        const log = this.#telemetry.log.child({ component: this.component, ...operation?.logFields });
+        const result = around(() => handler({ ...context, signal: lasting.signal, log }), staleness);
+        return abortable(Promise.resolve(result), abandoned.signal);
+      });
       keeper?.set(context.term, value);
     } catch (error) {
       lasting.abort(error);

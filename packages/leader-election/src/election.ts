@@ -7,6 +7,7 @@ import { createElector } from './lease-elector.js';
 import type { ElectionOptions } from './options.js';
 import { createSoleElector } from './sole-elector.js';
 import { serveTerms, type TermsOptions, type TermWork } from './terms.js';
+import { resolveTimings } from './timings.js';
 
 export interface LeaderElectionOptions extends ElectionOptions {
   /** The Lease's. @defaultValue the manager's name */
@@ -43,10 +44,13 @@ export function createElection(given: boolean | LeaderElectionOptions | undefine
   /** What it contends for once deployed. Manifests are generated outside a pod, where it may not elect. */
   const lease: Declarations['leaderElection'] =
     given === false ? undefined : { name, namespace: options.namespace, fence: options.fence ?? true, byDefault };
+  const timings = resolveTimings(options);
   let guardOfWork: (() => void) | undefined;
 
   return {
     elects,
+    /** A stall this long takes half of the time in which a leader has to renew. */
+    dangerousStallMs: elects ? (timings.renewDeadlineMs - timings.retryPeriodMs) / 2 : Infinity,
     lease,
     access: () => (lease ? leaseAccess(lease) : []),
     /** Throws from the end of a term until its work has settled, for clients whose writes may be that work's. */

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { onAbort, type ComponentDetails, type Counter, type Telemetry } from '@keelson/lifecycle';
+import type { LastTerm } from '@keelson/lifecycle/internal';
 import type { FenceState } from './fence.js';
 import type { Term } from './term.js';
 
@@ -15,6 +16,7 @@ export class LeadershipReporter {
   #lastNumber = 0;
   #holder: string | undefined;
   #fence: string | undefined;
+  #lastTerm: LastTerm | undefined;
 
   constructor(name: string, identity: string, telemetry: Telemetry) {
     const { metrics, status } = telemetry;
@@ -32,7 +34,12 @@ export class LeadershipReporter {
   follow(holder: string): void {
     if (holder === this.#holder) return;
     this.#holder = holder;
-    this.#telemetry.status.leadership({ identity: this.#identity, leader: false, holder: holder || undefined });
+    this.#telemetry.status.leadership({
+      identity: this.#identity,
+      leader: false,
+      holder: holder || undefined,
+      lastTerm: this.#lastTerm,
+    });
   }
 
   /** For the status of a leader. */
@@ -57,14 +64,23 @@ export class LeadershipReporter {
     log.info({ term: term.number }, 'leading');
     onAbort(term.signal, () => {
       this.#term = undefined;
+      const { message } = term.signal.reason as Error;
+      this.#lastTerm = { number: term.number, endedAt: new Date().toISOString(), reason: term.reason!, message };
       this.follow('');
-      log[term.reason === 'stopped' ? 'info' : 'warn']({ reason: term.reason }, (term.signal.reason as Error).message);
+      log[term.reason === 'stopped' ? 'info' : 'warn']({ reason: term.reason }, message);
     });
   }
 
   #showTerm({ number }: Term): void {
     const identity = this.#identity;
     const fenced = this.#fence === undefined ? undefined : this.#fence === 'enforced';
-    this.#telemetry.status.leadership({ identity, leader: true, holder: identity, term: number, fenced });
+    this.#telemetry.status.leadership({
+      identity,
+      leader: true,
+      holder: identity,
+      term: number,
+      fenced,
+      lastTerm: this.#lastTerm,
+    });
   }
 }

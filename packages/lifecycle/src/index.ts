@@ -15,3 +15,4 @@ export type { Logger } from './logger.js';
 export type { Counter, Histogram, Metrics } from './metrics.js';
 export type { ComponentDetails } from './reporter.js';
 export type { Telemetry } from './telemetry.js';
+export type { Interceptor, Operation, Tracer } from './tracer.js';

@@ -42,3 +42,5 @@ export type {
   StatusReporter,
 } from './reporter.js';
 export type { Fight, HotLoop, KeyStory, PassRecord } from './story.js';
+export { watchEventLoop } from './event-loop.js';
+export type { EventLoopState, LastTerm } from './reporter.js';

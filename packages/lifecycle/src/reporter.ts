@@ -23,6 +23,8 @@ export interface ComponentDetails {
   readonly fights?: readonly Fight[];
   /** Only those that are in trouble. */
   readonly namespaces?: readonly { readonly name: string; readonly message: string }[];
+  /** Of a webhook server, as an ISO timestamp. */
+  readonly certificateExpiresAt?: string;
   /** Of a leader's elector: `enforced`, `not enforced`, or `unfenced: <why>`. */
   readonly fence?: string;
 }
@@ -65,6 +67,23 @@ export interface Leadership {
   readonly term?: number;
   /** Whether the API server refuses this replica's writes once it has been deposed. */
   readonly fenced?: boolean;
+  readonly lastTerm?: LastTerm;
+}
+
+/** How this replica's latest term ended. */
+export interface LastTerm {
+  readonly number: number;
+  /** An ISO timestamp. */
+  readonly endedAt: string;
+  readonly reason: string;
+  readonly message?: string;
+}
+
+export interface EventLoopState {
+  /** The worst delay of a timer in the last minute. */
+  readonly lagMs: number;
+  /** The latest that endangered the Lease, and the work that was running. */
+  readonly lastStall?: { readonly at: string; readonly durationMs: number; readonly work: readonly string[] };
 }
 
 /** Where every package says what state it is in. `@keelson/status` turns that into probes and a page. */
@@ -77,6 +96,7 @@ export interface StatusReporter {
   service(state: ComponentState): void;
   checkpoint(checkpoint: PassedCheckpoint): void;
   leadership(leadership: Leadership): void;
+  eventLoop(read: () => EventLoopState): void;
   /** Says that only a restart can mend the process, until the returned undo is called. */
   wedged(name: string, error: Error): () => void;
 }
@@ -87,5 +107,6 @@ export const noStatus: StatusReporter = {
   service() {},
   checkpoint() {},
   leadership() {},
+  eventLoop() {},
   wedged: () => () => {},
 };

@@ -49,7 +49,7 @@ export function createService(options: ServiceOptions): Service {
     telemetry: option.object,
   });
   const { name, shutdownGraceMs = 25_000 } = options;
-  const { log, status, clock } = resolveTelemetry(options.telemetry);
+  const { log, status, clock, tracer } = resolveTelemetry(options.telemetry);
   const budget = new ShutdownBudget(shutdownGraceMs, clock);
   const stopping = new AbortController();
   const [started, stopped, done] = [defer(), defer(), defer()];
@@ -85,7 +85,11 @@ export function createService(options: ServiceOptions): Service {
 
   async function startUp(): Promise<void> {
     try {
-      await options.start(scope);
+      await tracer.trace(
+        'start',
+        () => ({ name }),
+        async () => options.start(scope),
+      );
     } catch (thrown) {
       if (!stopping.signal.aborted) scope.report({ component: name, error: toError(thrown), action: 'fail' });
     }

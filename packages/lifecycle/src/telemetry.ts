@@ -5,6 +5,7 @@ import { silentLogger, type Logger } from './logger.js';
 import { noMetrics, type Metrics } from './metrics.js';
 import { noStatus, type ComponentDeclaration, type ComponentReporter, type StatusReporter } from './reporter.js';
 import { textOf } from './thrown.js';
+import { createTracer, type Tracer } from './tracer.js';
 
 /** How a package logs, counts, reports its state and tells the time. Every factory takes one as `telemetry`. */
 export interface Telemetry {
@@ -12,12 +13,19 @@ export interface Telemetry {
   readonly metrics: Metrics;
   readonly status: StatusReporter;
   readonly clock: Clock;
+  readonly tracer: Tracer;
 }
 
 /** Fills the gaps: what is not given is dropped, and time is the system's. Logging through the result never throws. */
 export function resolveTelemetry(given: Partial<Telemetry> = {}): Telemetry {
-  const { log = silentLogger, metrics = noMetrics, status = noStatus, clock = systemClock } = given;
-  return { log: guardLogger(log), metrics, status, clock };
+  const {
+    log = silentLogger,
+    metrics = noMetrics,
+    status = noStatus,
+    clock = systemClock,
+    tracer = createTracer(),
+  } = given;
+  return { log: guardLogger(log), metrics, status, clock, tracer };
 }
 
 const REPEAT_LOG: Backoff = { initialMs: 30_000, maxMs: 3_600_000 };

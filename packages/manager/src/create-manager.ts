@@ -51,6 +51,7 @@ export function createManager(options: ManagerOptions): Manager {
     add: add as Manager['add'],
     controller: controllers.controller,
     cluster: parts.clusters.cluster,
+    intercept: telemetry.tracer.intercept,
     requires: parts.required.add,
     declarations: () => ({
       name,

@@ -76,7 +76,9 @@ export {
   StartError,
   StopError,
   type FailurePolicy,
+  type Interceptor,
   type Logger,
+  type Operation,
   type Runnable,
   type RunnableHandle,
 } from '@keelson/lifecycle';

@@ -5,14 +5,14 @@ import type { EventRecorder } from '@keelson/controller';
 import type { Cluster as AnyCluster, ClusterOptions, Controllers } from '@keelson/controller/internal';
 import type { Hooks } from '@keelson/hooks';
 import type { Term } from '@keelson/leader-election';
-import type { Runnable, RunnableHandle, RunnableOptions, Service } from '@keelson/lifecycle';
+import type { Runnable, RunnableHandle, RunnableOptions, Service, Tracer } from '@keelson/lifecycle';
 import type { MetricsRegistry, Status } from '@keelson/status';
 import type { Webhooks } from '@keelson/webhook';
 import type { Checkpoints, LeaderContext, ReplicaContext } from './checkpoints.js';
 
 export type Cluster = AnyCluster<Term>;
 
-export interface Manager extends Service, Controllers<Term> {
+export interface Manager extends Service, Controllers<Term>, Pick<Tracer, 'intercept'> {
   /** Its writes show in the cache at once. It refuses them from the end of a term until that term's work has settled. */
   readonly client: Client;
   readonly cache: Pick<Cache, 'informer' | 'lagging'>;

@@ -1,6 +1,6 @@
 import { checkKubeconfig } from '@keelson/client/internal';
 import { abortable, type Scope, type ServiceOptions } from '@keelson/lifecycle';
-import { defer, essentialStep, unlessAborted } from '@keelson/lifecycle/internal';
+import { defer, essentialStep, unlessAborted, watchEventLoop } from '@keelson/lifecycle/internal';
 import type { Parts } from './parts.js';
 import { termWork } from './terms.js';
 
@@ -15,7 +15,8 @@ export function createSequence(parts: Parts, started: () => Promise<void>): Sequ
   const drain = new AbortController();
   let terms: Promise<unknown> | undefined;
   let unreadySince = 0;
-  let begun = false;
+  /** Present once the start has begun. */
+  let stopWatching: (() => void) | undefined;
 
   async function lead(scope: Scope, onSettled: () => void): Promise<void> {
     leaderWork.standBy();
@@ -25,7 +26,7 @@ export function createSequence(parts: Parts, started: () => Promise<void>): Sequ
 
   return {
     async start(scope) {
-      begun = true;
+      stopWatching = watchEventLoop(parts.telemetry, election.dangerousStallMs);
       webhooks.seal();
       await essentialStep(scope, 'probes', probeServer?.start());
       await essentialStep(scope, 'metrics', metricsServer?.start());
@@ -58,6 +59,8 @@ export function createSequence(parts: Parts, started: () => Promise<void>): Sequ
 
     async stop(scope) {
       const { overrun, signal: deadline, finish } = scope;
+      const begun = Boolean(stopWatching);
+      stopWatching?.();
       hooks.close('beforeCacheSync', 'afterCacheSync', 'beforeLeaderCacheSync', 'afterLeaderCacheSync');
       if (begun) await finish('beforeShutdown', hooks.run('beforeShutdown', context, { ...scope, signal: overrun }));
       drain.abort();

@@ -1,5 +1,6 @@
 import { resourceName } from '@keelson/client/internal';
 import { fencePolicy } from '@keelson/leader-election';
+import { alertManifests } from './alerts.js';
 import { cleanupPolicy } from './cleanup-policy.js';
 import { customResourceDefinition } from './crd.js';
 import { deploymentManifests } from './deployment.js';
@@ -64,6 +65,7 @@ export function layoutOf(operator: Operator): File[] {
     ['fence.yaml', fenceManifests(operator)],
     ['services.yaml', webhookServices(operator)],
     ['deployment.yaml', deploymentManifests(operator)],
+    ['alerts.yaml', alertManifests(operator)],
     // Last, so that they cannot refuse anything that the operator needs to start.
     ['webhooks.yaml', webhookConfigurations(operator)],
   ];

@@ -35,6 +35,8 @@ export interface ManifestOptions {
   readonly crds?: readonly Resource[];
   /** Further rights, granted in every namespace. */
   readonly rules?: readonly PolicyRule[];
+  /** Adds a PodMonitor and a PrometheusRule, which need the Prometheus operator. @defaultValue false */
+  readonly alerts?: boolean;
   /** The container's arguments. */
   readonly args?: readonly string[];
   /** The container's environment. */
@@ -87,6 +89,7 @@ export function resolveOperator(declarations: OperatorDeclarations, options: Man
     createNamespace: option.boolean,
     crds: listOf('resources', (item) => !resourceOption(item)),
     rules: option.array,
+    alerts: option.boolean,
     args: strings,
     env: stringMap,
     replicas: option.count,

@@ -53,7 +53,7 @@ it('shows a healthy leader, with its waterfalls to scale', async () => {
 });
 
 it('says on the first screen why it is not ready, apart from what does not matter to that', async () => {
-  const page = await open(playOperator('broken'), 'statusz');
+  const page = await open(playOperator('broken'), 'broken');
   expect(await textOf(page, '#verdict h2')).toBe('Not ready');
   const [because, others] = await page.locator('#verdict ul').allInnerTexts();
   expect(because).toMatch(/inventory-sync.*cannot reach the inventory.*ECONNREFUSED/s);

@@ -4,11 +4,13 @@ import {
   type ComponentDeclaration,
   type ComponentReporter,
   type ComponentState,
+  type EventLoopState,
   type Leadership,
   type PassedCheckpoint,
   type StatusReporter,
 } from '@keelson/lifecycle/internal';
 import { causeText, describeCause } from './cause.js';
+import { explanationOf, type Explanation } from './explanation.js';
 import type { ComponentSnapshot, Transition, StateName, StatusSnapshot } from './snapshot.js';
 
 const MAX_CHECKPOINTS = 64;
@@ -31,6 +33,7 @@ export interface Ledger {
   readonly reporter: StatusReporter;
   /** Probes leave the details out: they come often, and must not depend on anyone else's code. */
   read(options: { details: boolean }): Omit<StatusSnapshot, 'checks'>;
+  explain(controller: string, key: string): Explanation | undefined;
 }
 
 /** Remembers what has been reported, and calls `onChange` when a report says something new. */
@@ -41,6 +44,7 @@ export function createLedger(name: string, identity: string, onChange: () => voi
   const milestones: Partial<Record<Milestone, string>> = {};
   const service: { transition: Transition } = { transition: { state: 'pending', since: now() } };
   let leadership: Leadership = { identity, leader: false };
+  let readEventLoop: (() => EventLoopState) | undefined;
 
   function component(declaration: ComponentDeclaration): ComponentReporter {
     const taken = components.get(declaration.name)?.declaration;
@@ -78,18 +82,20 @@ export function createLedger(name: string, identity: string, onChange: () => voi
       }
       onChange();
     },
-    leadership({ identity, leader, holder, term, fenced }) {
+    leadership({ identity, leader, holder, term, fenced, lastTerm }) {
       const next = {
         identity,
         leader,
         ...(holder !== undefined && { holder }),
         ...(term !== undefined && { term }),
         ...(fenced !== undefined && { fenced }),
+        ...(lastTerm && { lastTerm }),
       };
       if (isDeepStrictEqual(next, leadership)) return;
       leadership = next;
       onChange();
     },
+    eventLoop: (read) => void (readEventLoop = read),
     wedged(name, error) {
       const entry = { name, since: now(), ...describeCause(error) };
       wedged.add(entry);
@@ -102,11 +108,17 @@ export function createLedger(name: string, identity: string, onChange: () => voi
 
   return {
     reporter,
+    explain(controller, key) {
+      const { declaration, transition } = components.get(controller) ?? {};
+      if (!declaration?.explain) return undefined;
+      return explanationOf(leadership, { name: controller, ...transition! }, key, declaration.explain(key));
+    },
     read: ({ details }) => ({
       name,
       ...leadership,
       ...service.transition,
       ...milestones,
+      ...(readEventLoop && { eventLoop: readEventLoop() }),
       components: [...components.values()].map(({ declaration, transition }) => ({
         name: declaration.name,
         kind: declaration.kind,

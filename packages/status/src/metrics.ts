@@ -19,10 +19,17 @@ interface ForeignRegistry {
   getMetricsAsArray(): readonly { readonly name: string }[];
 }
 
+interface OwnRegistry {
+  registerMetric(metric: never): void;
+  removeSingleMetric(name: string): void;
+}
+
 /** Give it to other packages as `telemetry.metrics`, and add series of your own with the same three calls. */
 export interface MetricsRegistry extends Metrics {
   /** Adds what a prom-client registry holds to every scrape. Its `process_*` series replace ours. Returns the undo. */
   include(registry: ForeignRegistry): () => void;
+  /** Puts these series, and all later ones, into a prom-client registry, but for `process_*`. Returns the undo. */
+  exportTo(registry: OwnRegistry): () => void;
   /** Everything, in Prometheus's text format. */
   render(): Promise<string>;
 }
@@ -50,6 +57,20 @@ export function createMetrics(options: MetricsOptions = {}): MetricsRegistry {
   const ofStatus = options.status ? statusMetrics(options.status) : new Map<string, Metric>();
   const families = new Map<string, Family>();
   const included = new Set<ForeignRegistry>();
+  /** For each registry, the names that were put into it. */
+  const exported = new Map<OwnRegistry, Set<string>>();
+
+  /** A name that the registry has already stays its own. */
+  function exportMetric(name: string, metric: Metric): void {
+    for (const [registry, names] of exported) {
+      try {
+        registry.registerMetric(metric as never);
+        names.add(name);
+      } catch (thrown) {
+        complain(`cannot export the metric ${name}`, thrown);
+      }
+    }
+  }
 
   /** Finds or makes the metric, and keeps the series until its last owner lets go. */
   function bind<M extends Metric>(shape: string, { name, labels: given }: Series, owner: Owner, create: () => M) {
@@ -63,13 +84,16 @@ export function createMetrics(options: MetricsOptions = {}): MetricsRegistry {
     const labels = { ...given };
     const key = JSON.stringify(Object.entries(labels).sort());
     const owners = family.series.get(key)?.owners ?? new Set<Owner>();
+    if (!families.has(name)) exportMetric(name, family.metric);
     families.set(name, family);
     family.series.set(key, { labels, owners: owners.add(owner) });
     const remove = () => {
       if (!owners.delete(owner) || owners.size > 0) return;
       family.series.delete(key);
       family.metric.remove(labels);
-      if (family.series.size === 0) families.delete(name);
+      if (family.series.size > 0) return;
+      families.delete(name);
+      for (const [registry, names] of exported) if (names.delete(name)) registry.removeSingleMetric(name);
     };
     return { metric: family.metric, labels, isFirst: owners.size === 1, isBound: () => owners.has(owner), remove };
   }
@@ -139,6 +163,16 @@ export function createMetrics(options: MetricsOptions = {}): MetricsRegistry {
       checkOptions('include', { registry }, { registry: rule });
       included.add(registry);
       return () => void included.delete(registry);
+    },
+    exportTo(registry) {
+      const rule = option.required(withMethod('a prom-client Registry', 'registerMetric'));
+      checkOptions('exportTo', { registry }, { registry: rule });
+      const names = new Set<string>();
+      exported.set(registry, names);
+      for (const [name, metric] of [...ofProcess, ...ofStatus])
+        if (!name.startsWith('process_')) exportMetric(name, metric);
+      for (const [name, { metric }] of families) exportMetric(name, metric);
+      return () => void (exported.delete(registry) && names.forEach((name) => registry.removeSingleMetric(name)));
     },
     render,
   };

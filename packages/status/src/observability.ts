@@ -15,6 +15,8 @@ export interface Address {
 }
 
 export interface ObservabilityOptions {
+  /** Your own, such as a tag or a commit, for `/statusz` and `keelson_build_info`. */
+  readonly version?: string;
   /** Serves `/healthz`, `/readyz` and `/statusz`. @defaultValue off */
   readonly probes?: Address & { readonly details?: Audience };
   /** Serves `/metrics`. @defaultValue off */
@@ -26,18 +28,20 @@ export interface ObservabilityOptions {
 const LOG_METHODS = ['debug', 'info', 'warn', 'error', 'child'];
 
 export const OBSERVABILITY_RULES = {
+  version: option.text,
   probes: option.object,
   metrics: option.object,
   logger: withMethod(`a logger with ${LOG_METHODS.join(', ')}`, ...LOG_METHODS),
 };
 
 /** The log, status and metrics of one process, and their servers, which share a port if they are given the same. */
-export function createObservability(name: string, { probes, metrics: metricsAt, logger }: ObservabilityOptions) {
+export function createObservability(name: string, options: ObservabilityOptions) {
+  const { version, probes, metrics: metricsAt, logger } = options;
   const address = { port: option.required(option.port), host: option.text };
   if (probes) checkOptions('probes', probes, { ...address, details: option.any });
   if (metricsAt) checkOptions('metrics', metricsAt, address);
   const log = logger ?? createLogger({ name });
-  const status = createStatus({ name, details: probes?.details, telemetry: { log } });
+  const status = createStatus({ name, version, details: probes?.details, telemetry: { log } });
   const metrics = createMetrics({ status, telemetry: { log } });
   const telemetry = resolveTelemetry({ log, metrics, status: status.reporter });
   const isShared = probes?.port && probes.port === metricsAt?.port && probes.host === metricsAt.host;

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { unescape } from 'node:querystring';
 import { prefersHtml } from './accept.js';
+import type { Explanation } from './explanation.js';
 import type { CheckResult, Probe, ProbeOptions } from './probes.js';
 import type { StatusSnapshot } from './snapshot.js';
 import { summarize } from './summary.js';
@@ -8,6 +9,7 @@ import { oneLine } from './text.js';
 
 interface Status {
   snapshot(): StatusSnapshot;
+  explain(controller: string, key: string): Explanation | undefined;
   probe(probe: Probe, options?: ProbeOptions): Promise<CheckResult[]>;
 }
 
@@ -47,7 +49,9 @@ export async function route({ status, metrics }: Sources, request: IncomingMessa
     return answerProbe(status, probe as Probe, name ? unescape(name) : undefined, new URLSearchParams(query), caller);
   }
   if (status && path === '/statusz') {
-    return prefersHtml(request.headers.accept) ? answerPage(status, caller) : answerJson(status, caller);
+    const [parameters, asPage] = [new URLSearchParams(query), prefersHtml(request.headers.accept)];
+    if (parameters.has('controller') || parameters.has('key')) return answerStory(status, parameters, caller, asPage);
+    return asPage ? answerPage(status, caller) : jsonReply(snapshotFor(status, caller));
   }
   if (metrics && path === '/metrics') {
     const headers = { 'content-type': 'text/plain; version=0.0.4; charset=utf-8' };
@@ -79,22 +83,34 @@ function snapshotFor(status: Status, { details }: Caller) {
   return details ? status.snapshot() : summarize(status.snapshot());
 }
 
-function answerJson(status: Status, caller: Caller): Reply {
-  const headers = { 'content-type': 'application/json', vary: 'accept' };
-  return { code: 200, body: `${JSON.stringify(snapshotFor(status, caller), undefined, 2)}\n`, headers };
-}
-
 async function answerPage(status: Status, caller: Caller): Promise<Reply> {
   // Most processes are never looked at, and need not load the page.
-  const { renderPage, CONTENT_SECURITY_POLICY } = await import('./page/page.js');
+  const { renderPage } = await import('./page/page.js');
   const [readyz, healthz] = await Promise.all([status.probe('readyz', caller), status.probe('healthz', caller)]);
+  return pageReply(renderPage({ snapshot: snapshotFor(status, caller), readyz, healthz, now: Date.now() }));
+}
+
+async function answerStory(status: Status, query: URLSearchParams, caller: Caller, asPage: boolean): Promise<Reply> {
+  if (!caller.details) return { code: 403, body: 'objects are shown only on loopback: use kubectl port-forward\n' };
+  const [controller, key] = [query.get('controller')?.trim(), query.get('key')?.trim()];
+  if (!controller || !key) return { code: 400, body: 'give both, as in ?controller=tickets&key=namespace/name\n' };
+  const story = status.explain(controller, key);
+  if (story)
+    return asPage ? pageReply((await import('./page/story.js')).renderStory(story, Date.now())) : jsonReply(story);
+  const known = status.snapshot().components.flatMap(({ kind, name }) => (kind === 'controller' ? name : []));
+  return { code: 404, body: `${oneLine(`no controller is named "${controller}" (known: ${known.join(', ')})`)}\n` };
+}
+
+function jsonReply(value: object): Reply {
+  const headers = { 'content-type': 'application/json', vary: 'accept' };
+  return { code: 200, body: `${JSON.stringify(value, undefined, 2)}\n`, headers };
+}
+
+async function pageReply(body: string): Promise<Reply> {
+  const { CONTENT_SECURITY_POLICY: policy } = await import('./page/document.js');
   return {
     code: 200,
-    body: renderPage({ snapshot: snapshotFor(status, caller), readyz, healthz, now: Date.now() }),
-    headers: {
-      'content-type': 'text/html; charset=utf-8',
-      'content-security-policy': CONTENT_SECURITY_POLICY,
-      vary: 'accept',
-    },
+    body,
+    headers: { 'content-type': 'text/html; charset=utf-8', 'content-security-policy': policy, vary: 'accept' },
   };
 }

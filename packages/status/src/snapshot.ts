@@ -1,5 +1,5 @@
 import type { ComponentDetails } from '@keelson/lifecycle';
-import type { ComponentState, PassedCheckpoint } from '@keelson/lifecycle/internal';
+import type { ComponentState, EventLoopState, LastTerm, PassedCheckpoint } from '@keelson/lifecycle/internal';
 
 export type StateName = ComponentState['state'];
 
@@ -32,6 +32,8 @@ export interface ComponentSnapshot extends Transition {
 export interface StatusSnapshot extends Transition {
   readonly name: string;
   readonly identity: string;
+  /** The versions of the program, if it gave one, of Keelson and of Node. */
+  readonly build?: { readonly version?: string; readonly keelson: string; readonly node: string };
   /** When start began. */
   readonly startedAt?: string;
   /** When start was complete. */
@@ -45,6 +47,8 @@ export interface StatusSnapshot extends Transition {
   readonly term?: number;
   /** Whether the API server refuses this replica's writes once it has been deposed. */
   readonly fenced?: boolean;
+  readonly lastTerm?: LastTerm;
+  readonly eventLoop?: EventLoopState;
   readonly components: readonly ComponentSnapshot[];
   /** Those passed, oldest first: the ones of start-up, and the latest, up to 64 in all. */
   readonly checkpoints: readonly PassedCheckpoint[];

@@ -79,7 +79,15 @@ export function statusMetrics(status: Status): Map<string, Metric> {
   };
   const stateHelp = '1 for the state that a component is in, and 0 for the others.';
   const durationHelp = 'How long a checkpoint took when last passed.';
+  const build = (): Reading[] => [[{ version: '', ...status.snapshot().build }, 1]];
   return new Map([
+    collected(
+      Gauge,
+      'keelson_build_info',
+      'Always 1, with the versions as labels.',
+      ['version', 'keelson', 'node'],
+      build,
+    ),
     collected(Gauge, 'keelson_component_state', stateHelp, ['component', 'kind', 'state'], states),
     collected(Gauge, 'keelson_checkpoint_duration_seconds', durationHelp, ['checkpoint'], durations),
   ]);

@@ -4,15 +4,19 @@ import { checkOptions, option, resolveTelemetry, type StatusReporter } from '@ke
 import { causeText, reasonText } from './cause.js';
 import { createChecks, probeRule, type Check, type CheckOptions } from './checks.js';
 import { complainTo } from './complain.js';
+import type { Explanation } from './explanation.js';
 import { createHandler, type Audience, type StatusHandler } from './handler.js';
 import { createLedger } from './ledger.js';
 import { builtInChecks, type CheckResult, type Probe, type ProbeOptions } from './probes.js';
 import type { Sources } from './routes.js';
 import type { StatusSnapshot } from './snapshot.js';
 import { createSubscribers } from './subscribers.js';
+import { VERSION } from './version.js';
 
 export interface StatusOptions {
   readonly name: string;
+  /** The program's own, such as a tag or a commit. */
+  readonly version?: string;
   /** Names this replica, until a leadership report does. @defaultValue the host's name */
   readonly identity?: string;
   /** Who sees object names and error text through `handler`. @defaultValue 'loopback' */
@@ -27,6 +31,8 @@ export interface Status {
   /** Serves the probes, `/statusz`, and the `/metrics` of `createMetrics({ status })`, on a server of your own. */
   readonly handler: StatusHandler;
   snapshot(): StatusSnapshot;
+  /** Where one key of a controller stands. Nothing if there is no such controller. */
+  explain(controller: string, key: string): Explanation | undefined;
   /** Calls back on each change, in order, but not for one in a component's `details`. Returns the undo. */
   subscribe(listener: (snapshot: StatusSnapshot) => unknown): () => void;
   /** Adds a check that runs on each request to that probe. Returns the undo. */
@@ -43,6 +49,7 @@ const SOURCES = Symbol('what the handler serves');
 export function createStatus(options: StatusOptions): Status {
   checkOptions('createStatus', options, {
     name: option.required(option.text),
+    version: option.text,
     identity: option.text,
     details: option.oneOf('loopback', 'everyone'),
     telemetry: option.object,
@@ -51,10 +58,11 @@ export function createStatus(options: StatusOptions): Status {
   const ledger = createLedger(options.name, options.identity ?? hostname(), subscribers.notify);
   const checks = createChecks(resolveTelemetry(options.telemetry).clock, subscribers.notify);
 
+  const build = { ...(options.version && { version: options.version }), keelson: VERSION, node: process.versions.node };
   let needsTraffic = false;
 
   function snapshot(): StatusSnapshot {
-    return { ...ledger.read({ details: true }), checks: checks.latest() };
+    return { ...ledger.read({ details: true }), build, checks: checks.latest() };
   }
 
   async function probe(probe: Probe, probeOptions: ProbeOptions = {}): Promise<CheckResult[]> {
@@ -77,12 +85,13 @@ export function createStatus(options: StatusOptions): Status {
     return [...builtIn.filter(({ name }) => isChosen(name)), ...custom].sort(byName);
   }
 
-  const sources: Sources = { status: { snapshot, probe } };
+  const sources: Sources = { status: { snapshot, probe, explain: ledger.explain } };
   const status = {
     [SOURCES]: sources,
     reporter: ledger.reporter,
     handler: createHandler(sources, options.details, complainTo(options.telemetry)),
     snapshot,
+    explain: ledger.explain,
     subscribe: subscribers.add,
     addCheck: checks.add,
     readyWhileStarting: () => void (needsTraffic = true),

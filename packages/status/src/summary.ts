@@ -15,13 +15,17 @@ export function publicReason(reason: string): string {
 }
 
 export function summarize(snapshot: StatusSnapshot): StatusSummary {
-  const { name, leader, term, fenced, startedAt, runningAt, stoppingAt, checkpoints } = snapshot;
+  const { name, leader, term, fenced, startedAt, runningAt, stoppingAt, checkpoints, build, lastTerm, eventLoop } =
+    snapshot;
   return {
     name,
     detailsWithheld: true,
     leader,
     term,
     fenced,
+    build,
+    lastTerm: lastTerm && { ...lastTerm, message: undefined },
+    eventLoop: eventLoop && { lagMs: eventLoop.lagMs },
     ...summarizeState(snapshot),
     startedAt,
     runningAt,
@@ -42,6 +46,7 @@ function summarizeComponent(component: ComponentSnapshot): ComponentSnapshot {
   return { name, kind, critical, ...summarizeState(component), details: details && counts(details) };
 }
 
-function counts({ objects, queueDepth, lastContact }: ComponentDetails): ComponentDetails {
-  return { objects, queueDepth, lastContact };
+function counts(details: ComponentDetails): ComponentDetails {
+  const { objects, queueDepth, lastContact, failingKeys, givenUpKeys, certificateExpiresAt } = details;
+  return { objects, queueDepth, lastContact, failingKeys, givenUpKeys, certificateExpiresAt };
 }

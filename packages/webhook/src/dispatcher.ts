@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import { linkSignals, type Telemetry } from '@keelson/lifecycle';
+import { linkSignals, type Logger, type Telemetry } from '@keelson/lifecycle';
 import { abortError } from '@keelson/lifecycle/internal';
 import { answerAdmission, denyUnread } from './admission.js';
 import { BodyReader } from './body.js';
@@ -14,6 +14,12 @@ import type { Route, Routes } from './routes.js';
 const CONVERSION_TIMEOUT_SECONDS = 30;
 /** We give up first, so that the requester hears why, and not just that time ran out. */
 const DEADLINE_SHARE = 0.9;
+
+interface Endpoint {
+  readonly route: Route;
+  readonly metrics: ReturnType<typeof createRouteMetrics>;
+  readonly log: Logger;
+}
 
 export interface Dispatcher {
   /** Never rejects. */
@@ -36,8 +42,24 @@ export function createDispatcher(routes: Routes, gate: Gate, telemetry: Telemetr
     const [path = '', query] = (request.url ?? '').split('?');
     const endpoint = endpoints.get(path);
     if (!endpoint) return { status: 404, body: 'no webhook has this path' };
+    return telemetry.tracer.trace(
+      'review',
+      () => ({ name: path }),
+      async (operation) => {
+        const log = operation ? endpoint.log.child(operation.logFields) : endpoint.log;
+        const reply = await review(request, query, gone, { ...endpoint, log });
+        if (operation) operation.attributes.statusCode = reply.status;
+        return reply;
+      },
+    );
+  }
 
-    const { route, metrics, log } = endpoint;
+  async function review(
+    request: IncomingMessage,
+    query: string | undefined,
+    gone: AbortSignal,
+    { route, metrics, log }: Endpoint,
+  ): Promise<Reply> {
     const count = metrics.begin();
     const timeoutMs = timeoutSecondsOf(route, query) * 1000;
     const { signal, abort } = linkSignals(gone);

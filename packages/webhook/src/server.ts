@@ -9,6 +9,7 @@ import {
   type ComponentReporter,
 } from '@keelson/lifecycle/internal';
 import { createFileSource } from './certificates/files.js';
+import { expiryOf } from './certificates/key-pair.js';
 import { createSelfManagedSource } from './certificates/self-managed.js';
 import { awaitConversion, type ConversionWait } from './conversion-reach.js';
 import type { Conversion } from './conversion.js';
@@ -39,6 +40,11 @@ export interface WebhookServer extends Webhooks, AsyncDisposable {
 }
 
 const DRAIN_MS = 10_000;
+const EXPIRY = {
+  name: 'keelson_webhook_certificate_expiry_timestamp_seconds',
+  help: 'When the serving certificate expires.',
+  combine: 'max',
+} as const;
 
 /** Reads no file and opens no socket until `start()`. */
 export function createWebhookServer(options: WebhookServerOptions): WebhookServer {
@@ -62,6 +68,9 @@ export function createWebhookServer(options: WebhookServerOptions): WebhookServe
   let maintained: Promise<void> | undefined;
   let started: Promise<void> | undefined;
   let stopped: Promise<void> | undefined;
+  let expiresAt: number | undefined;
+  let removeGauge: (() => void) | undefined;
+  const details = () => (expiresAt ? { certificateExpiresAt: new Date(expiresAt).toISOString() } : {});
 
   function report(): void {
     if (stopping.signal.aborted) return;
@@ -70,7 +79,7 @@ export function createWebhookServer(options: WebhookServerOptions): WebhookServe
   }
 
   async function start(signal: AbortSignal): Promise<void> {
-    component = trackComponent(telemetry, { name: 'webhooks', kind: 'webhook' });
+    component = trackComponent(telemetry, { name: 'webhooks', kind: 'webhook', details });
     report();
     try {
       signal.throwIfAborted();
@@ -79,7 +88,11 @@ export function createWebhookServer(options: WebhookServerOptions): WebhookServe
       dispatcher = createDispatcher(routes, gate, telemetry);
       listener = new Listener(dispatcher.answer, telemetry.log);
       const maintain = await source.load(signal, {
-        present: listener.present.bind(listener),
+        present(pair) {
+          listener!.present(pair);
+          expiresAt = expiryOf(pair.cert);
+          removeGauge ??= telemetry.metrics.gauge(EXPIRY, () => expiresAt! / 1_000);
+        },
         setTrouble(error) {
           trouble = error;
           report();
@@ -107,6 +120,7 @@ export function createWebhookServer(options: WebhookServerOptions): WebhookServe
     cancelCutOff();
     cutOff.unlink();
     dispatcher?.close();
+    removeGauge?.();
   }
 
   async function stop(): Promise<void> {

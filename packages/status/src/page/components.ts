@@ -66,10 +66,12 @@ export function renderComponents({ components }: Pick<StatusSnapshot, 'component
 }
 
 function facts({ details = {}, detailsError }: ComponentSnapshot, now: number): Content {
-  const { objects, active = [], lastContact } = details;
+  const { objects, active = [], lastContact, failingKeys, givenUpKeys, certificateExpiresAt } = details;
   const present = [
     objects !== undefined && `${objects} ${objects === 1 ? 'object' : 'objects'}`,
     active.length > 0 && `${active.length} in progress`,
+    failingKeys && `${failingKeys} failing${givenUpKeys ? `, of which ${givenUpKeys} given up` : ''}`,
+    certificateExpiresAt && `certificate expires in ${duration(Date.parse(certificateExpiresAt) - now)}`,
     lastContact !== undefined && html`last contact ${elapsed(lastContact, now)} ago`,
     detailsError !== undefined && `cannot read its details: ${detailsError}`,
   ].filter(Boolean);
@@ -77,28 +79,41 @@ function facts({ details = {}, detailsError }: ComponentSnapshot, now: number): 
 }
 
 export function renderWork({ components }: Pick<StatusSnapshot, 'components'>): Content {
+  const controllers = new Set(components.flatMap(({ kind, name }) => (kind === 'controller' ? name : [])));
+  const link = (controller: string, key: string) =>
+    controllers.has(controller) && !key.endsWith('/*')
+      ? html`<a href="?${String(new URLSearchParams({ controller, key }))}">${key}</a>`
+      : key;
   const row = (component: string, key: string, tone: string, state: string, note: string) =>
     html`<tr>
       <td><code>${component}</code></td>
-      <td><code>${key}</code></td>
+      <td><code>${link(component, key)}</code></td>
       <td><span class="pill ${tone}">${state}</span></td>
       <td class="wide">${note}</td>
     </tr>`;
-  const rows = components.flatMap(({ name, details: { active = [], failing = [], namespaces = [] } = {} }) => [
-    ...namespaces.map((namespace) => row(name, `${namespace.name}/*`, 'warn', 'namespace', namespace.message)),
-    ...active
-      .filter(({ overdue, runningMs }, index) => overdue || (runningMs >= LONG_RUNNING_MS && index < MAX_ACTIVE_ROWS))
-      .map(({ key, runningMs, overdue }) =>
-        row(
-          name,
-          key,
-          overdue ? 'bad' : 'busy',
-          overdue ? 'overdue' : 'in progress',
-          `running for ${duration(runningMs)}`,
-        ),
+  const rows = components.flatMap(
+    ({ name, details: { active = [], failing = [], namespaces = [], hotLoops = [], fights = [] } = {} }) => [
+      ...hotLoops.map(({ key, object, paths }) =>
+        row(name, key, 'warn', 'hot loop', `rewrites ${paths.join(', ')} of ${object}`),
       ),
-    ...failing.map(({ key, attempts, message }) => row(name, key, 'warn', `failed ${attempts}×`, message)),
-  ]);
+      ...fights.map(({ key, object, paths, manager = 'another writer' }) =>
+        row(name, key, 'warn', 'fight', `${manager} keeps changing ${paths.join(', ')} of ${object}`),
+      ),
+      ...namespaces.map((namespace) => row(name, `${namespace.name}/*`, 'warn', 'namespace', namespace.message)),
+      ...active
+        .filter(({ overdue, runningMs }, index) => overdue || (runningMs >= LONG_RUNNING_MS && index < MAX_ACTIVE_ROWS))
+        .map(({ key, runningMs, overdue }) =>
+          row(
+            name,
+            key,
+            overdue ? 'bad' : 'busy',
+            overdue ? 'overdue' : 'in progress',
+            `running for ${duration(runningMs)}`,
+          ),
+        ),
+      ...failing.map(({ key, attempts, message }) => row(name, key, 'warn', `failed ${attempts}×`, message)),
+    ],
+  );
   return (
     rows.length > 0 &&
     html`<section id="work">

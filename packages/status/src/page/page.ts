@@ -1,20 +1,11 @@
-import { createHash } from 'node:crypto';
+import type { EventLoopState } from '@keelson/lifecycle/internal';
 import { renderComponents, renderWork } from './components.js';
-import { html, Markup, type Content } from './html.js';
-import { STYLE } from './style.js';
-import { elapsed } from './time.js';
+import { renderDocument } from './document.js';
+import { html, type Content } from './html.js';
+import { duration, elapsed } from './time.js';
 import { timelinesOf } from './timeline.js';
 import { headline, renderVerdict, type Findings } from './verdict.js';
 import { renderWaterfall } from './waterfall.js';
-
-/** Allows the page's own style and nothing else. */
-export const CONTENT_SECURITY_POLICY = [
-  "default-src 'none'",
-  `style-src 'sha256-${createHash('sha256').update(STYLE).digest('base64')}'`,
-  "base-uri 'none'",
-  "form-action 'none'",
-  "frame-ancestors 'none'",
-].join('; ');
 
 const WITHHELD = html`<p class="quiet" id="withheld">
   Error text, object names and failing work are shown only on loopback. To see them, use
@@ -30,30 +21,49 @@ export function renderPage(findings: Findings): string {
       <dt>${term}</dt>
       <dd>${value}</dd>
     </div>`;
-  return html`<!doctype html>
-    <html lang="en">
-      <head>
-        <meta charset="utf-8" />
-        <meta name="viewport" content="width=device-width, initial-scale=1" />
-        <title>${headline(findings).text} · ${snapshot.name}</title>
-        ${new Markup(`<style>${STYLE}</style>`)}
-      </head>
-      <body>
-        <header class="row">
-          <h1>${snapshot.name}</h1>
-          <dl>
-            ${fact('Replica', !withheld && snapshot.identity)}
-            ${fact('State', html`${snapshot.state} for ${elapsed(snapshot.since, now)}`)}
-            ${fact('Leader', leader(snapshot))}
-          </dl>
-        </header>
-        <main>
-          ${renderVerdict(findings)} ${withheld && WITHHELD} ${renderComponents(snapshot, now)} ${renderWork(snapshot)}
-          ${timelinesOf(snapshot, now).map(renderWaterfall)}
-        </main>
-        <footer>As of ${new Date(now).toISOString()}. Reload to update. This address gives JSON to curl.</footer>
-      </body>
-    </html>`.text;
+  const { build, lastTerm, eventLoop } = snapshot;
+  const body = html`<header class="row">
+      <h1>${snapshot.name}</h1>
+      <dl>
+        ${fact('Replica', !withheld && snapshot.identity)}
+        ${fact('State', html`${snapshot.state} for ${elapsed(snapshot.since, now)}`)}
+        ${fact('Leader', leader(snapshot))}
+        ${fact('Build', build && [build.version, `Keelson ${build.keelson}`, `Node ${build.node}`].filter(Boolean).join(', '))}
+        ${fact('Event-loop lag', eventLoop && duration(eventLoop.lagMs))}
+      </dl>
+    </header>
+    <main>
+      ${renderVerdict(findings)} ${withheld && WITHHELD}
+      ${lastTerm && html`<p class="note" id="last-term">${elapsed(lastTerm.endedAt, now)} ago, ${lastTerm.message ?? `term ${lastTerm.number} has ended: ${lastTerm.reason}`}.</p>`}
+      ${renderStall(eventLoop?.lastStall, now)} ${renderWork(snapshot)} ${!withheld && renderLookUp(snapshot)}
+      ${renderComponents(snapshot, now)} ${timelinesOf(snapshot, now).map(renderWaterfall)}
+    </main>`;
+  return renderDocument(`${headline(findings).text} · ${snapshot.name}`, body, now);
+}
+
+function renderStall(stall: EventLoopState['lastStall'], now: number): Content {
+  if (!stall) return false;
+  const during = stall.work.length > 0 && `, during ${stall.work.join(', ')}`;
+  return html`<p class="note">
+    ${elapsed(stall.at, now)} ago, the event loop stalled for ${duration(stall.durationMs)}${during}.
+  </p>`;
+}
+
+function renderLookUp({ components }: Findings['snapshot']): Content {
+  const controllers = components.filter(({ kind }) => kind === 'controller');
+  return (
+    controllers.length > 0 &&
+    html`<section>
+      <h2>Ask about one object</h2>
+      <form>
+        <select name="controller" aria-label="Controller">
+          ${controllers.map(({ name }) => html`<option value="${name}">${name}</option>`)}
+        </select>
+        <input name="key" aria-label="Key" placeholder="namespace/name" required />
+        <button>Show</button>
+      </form>
+    </section>`
+  );
 }
 
 /** Nothing for a service that holds no election. */

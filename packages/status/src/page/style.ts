@@ -31,6 +31,10 @@ dt, thead th, h3 { font-size: .72rem; font-weight: 600; letter-spacing: .04em; t
 .pill { padding: .1rem .55rem; border-radius: 1rem; background: color-mix(in srgb, var(--tone) 13%, var(--card)); color: var(--tone); font-size: .8rem; font-weight: 600; white-space: nowrap; }
 .tag { padding: 0 .3rem; border: 1px solid var(--line); border-radius: 4px; color: var(--quiet); font-size: .72rem; }
 .cause, .deeper { display: block; }
+.note { margin-top: .6rem; overflow-wrap: anywhere; }
+form { display: flex; flex-wrap: wrap; gap: .4rem; }
+select, input, button { max-width: 100%; padding: .25rem .6rem; font: inherit; }
+.list .cause { width: max-content; max-width: min(22rem, 80vw); overflow-wrap: anywhere; }
 
 .verdict { padding: .9rem 1.1rem; border: 1px solid var(--line); border-left: 6px solid var(--tone); border-radius: 8px; background: color-mix(in srgb, var(--tone) 5%, var(--card)); }
 .verdict h2 { margin: 0; color: var(--tone); font-size: 1.35rem; }

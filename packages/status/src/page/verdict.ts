@@ -67,8 +67,12 @@ function isTroubled(component: ComponentSnapshot): boolean {
   return component.reason !== undefined || troubledWork(component) !== '';
 }
 
-function troubledWork({ details: { failing = [], active = [] } = {} }: ComponentSnapshot): string {
-  return [failing.length > 0 && 'failing', active.some(({ overdue }) => overdue) && 'overdue']
+function troubledWork({ details: { failing = [], active = [], fights = [] } = {} }: ComponentSnapshot): string {
+  return [
+    failing.length > 0 && 'failing',
+    active.some(({ overdue }) => overdue) && 'overdue',
+    fights.length > 0 && 'contested',
+  ]
     .filter(Boolean)
     .join(' and ');
 }
