@@ -16,7 +16,9 @@ const CAUSES = {
 };
 
 it("leads from a running operator's page to each cause. Set SCREENSHOTS to a folder to keep pictures", async () => {
-  const { operator, create, fight, story, key, url } = await startTroubledOperator();
+  const { operator, create, fight, story, key, url } = await startTroubledOperator({
+    settings: { leaderElection: { identity: 'shops-7d4b9c-x2k8q' } },
+  });
   for (const name of Object.keys(CAUSES).slice(0, -1)) await create(name, name === 'invalid' ? { size: 'big' } : {});
   await fight(6);
   await operator.client.delete(Shop, key('stuck'));

@@ -13,10 +13,13 @@ it('gives spans of the start, hooks, passes, requests and reviews, with their id
     instrument(manager, { tracerProvider });
     manager.hooks.on('afterCacheSync', 'warm-up', ({ log }) => log.info('warming'));
     manager.hooks.on('afterLeaderCacheSync', 'count', ({ client }) => client.list(Shop));
-    manager.webhooks.validate(Shop, ({ log }) => log.info('reviewing'), { operations: ['CREATE'] });
+    manager.webhooks.validate(Shop, ({ object }) => object.spec.broken && Promise.reject(new Error('no')), {
+      operations: ['CREATE'],
+    });
   }
   const { operator, create, trigger, lines } = await startTroubledOperator({ declare });
   await create('fight').then(() => create('hopeless'));
+  await expect(create('refused', { broken: true })).rejects.toThrow('denied');
   await operator.settled();
   tracerProvider.getTracer('shop').startActiveSpan("a user's request", () => trigger('fight'));
   await operator.settled();
@@ -44,7 +47,7 @@ it('gives spans of the start, hooks, passes, requests and reviews, with their id
   });
 
   const spanOfLine = (message) => spans.find((span) => idOf(span) === lines.find(({ msg }) => msg === message).span_id);
-  expect(['warming', 'reviewing'].map((message) => spanOfLine(message).name)).toEqual([
+  expect(['warming', lines.find(({ webhook }) => webhook).msg].map((message) => spanOfLine(message).name)).toEqual([
     'hook warm-up',
     'review /validate-example-com-v1-shop',
   ]);

@@ -31,7 +31,6 @@ it("names and slows a hot loop, through others' status changes, until something 
   expect(told.passes[0].reasons).toEqual(['child Deployment test/loop']);
   expect(JSON.stringify(told)).not.toContain(VALUE);
   expect(operator.manager.status.snapshot().components.at(-1)).toMatchObject({
-    state: 'degraded',
     details: { hotLoops: [hotLoop] },
   });
   expect(await scrape()).toContain('keelson_controller_hot_loops{controller="shops"} 1');

@@ -48,7 +48,7 @@ const isOwn = (error: Error) => OWN_ERRORS.some((own) => error instanceof own);
 
 /** What whoever can read the object may learn of a failure. */
 export const describeForOwner = (step: Step, error: Error) =>
-  `${step} failed: ${isOwn(error) ? error.message : "the operator's log has the cause"}`;
+  `${step} failed: ${isOwn(error) || step === 'validation' ? error.message : "the operator's log has the cause"}`;
 
 export const isStaleVersion = (error: Error) => error instanceof ConflictError && !error.details?.causes?.length;
 

@@ -38,13 +38,12 @@ export class HotLoops {
   readonly #hot = new Map<string, HotLoop>();
   readonly #clock: Clock;
   readonly #isQueued: (key: string) => boolean;
-  readonly #onChange: (found: HotLoop | undefined) => void;
+  readonly #onFound: (found: HotLoop) => void;
 
-  /** `onChange` gets each loop that is found, and nothing when one has ended. */
-  constructor(clock: Clock, isQueued: (key: string) => boolean, onChange: (found: HotLoop | undefined) => void) {
+  constructor(clock: Clock, isQueued: (key: string) => boolean, onFound: (found: HotLoop) => void) {
     this.#clock = clock;
     this.#isQueued = isQueued;
-    this.#onChange = onChange;
+    this.#onFound = onFound;
   }
 
   get all(): ReadonlyMap<string, HotLoop> {
@@ -87,20 +86,23 @@ export class HotLoops {
     const { kind, object, previous } = change;
     const version = `${kind} ${object.metadata.resourceVersion}`;
     const wasToStatus = row.written.get(version);
-    const isEcho = row.written.delete(version);
+    const isEcho = wasToStatus !== undefined;
     if (!previous) return isEcho ? undefined : this.#restart(key, row);
     const paths = changedPaths(previous, object).filter((path) => wasToStatus || !isInStatus(path));
     const name = `${kind} ${formatKey(object.metadata)}`;
     // A workload's controller answers each rewrite with a status of its own.
+    const isOpaque =
+      isEcho && object.kind === 'PartialObjectMetadata' && object.metadata.generation !== previous.metadata.generation;
+    if (isOpaque && paths.length === 0) paths.push('spec');
     if (paths.length === 0 && (isEcho || row.rewrites.has(name))) return;
     if (!isEcho) return this.#restart(key, row);
 
     if (row.rewrites.size === MAX_TRACKED) row.rewrites.clear();
     const { count = 0, pass = 0 } = row.rewrites.get(name) ?? {};
     if (pass !== row.passes) row.rewrites.set(name, { count: count + 1, pass: row.passes });
-    if (count + 1 < PASSES_IN_A_ROW || this.#hot.has(key)) return;
+    if (row.rewrites.get(name)!.count < PASSES_IN_A_ROW || this.#hot.has(key)) return;
     this.#hot.set(key, { key, object: name, paths });
-    this.#onChange(this.#hot.get(key));
+    this.#onFound(this.#hot.get(key)!);
   }
 
   /** Something other than an event has queued the key. A timer is no change, and so does not end a loop that has been found. */
@@ -111,7 +113,7 @@ export class HotLoops {
 
   forget(key: string): void {
     this.#rows.delete(key);
-    if (this.#hot.delete(key)) this.#onChange(undefined);
+    this.#hot.delete(key);
   }
 
   /** Forgets the keys whose last writes have brought no pass. */
@@ -124,6 +126,6 @@ export class HotLoops {
 
   #restart(key: string, row: Row): void {
     row.rewrites.clear();
-    if (this.#hot.delete(key)) this.#onChange(undefined);
+    this.#hot.delete(key);
   }
 }

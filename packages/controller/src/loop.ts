@@ -52,9 +52,6 @@ export class Loop {
   readonly #references: References;
   #timeout: Error | undefined;
   #outdatedCrd: Error | undefined;
-  readonly #looping = Object.assign(new Error('the passes of some key keep causing the next, so it has been slowed'), {
-    reason: 'HotLoop',
-  });
   #shown: Error | undefined;
   #cancelWakeAll: (() => void) | undefined;
 
@@ -79,10 +76,9 @@ export class Loop {
     };
     this.#failures = new Failures({ resource, clock, warnOwner });
     const logLimit = createLogLimit(clock);
-    const onHotLoop = (found: HotLoop | undefined) => {
-      const fields = found && logLimit();
+    const onHotLoop = (found: HotLoop) => {
+      const fields = logLimit();
       if (fields) log.warn({ ...fields, ...found }, 'a hot loop: each pass rewrites an object, and so causes the next');
-      this.showTrouble();
     };
     this.#hotLoops = new HotLoops(clock, (key) => this.workers.queue.has(key), onHotLoop);
     this.#unsubscribes.push(repeat(SWEEP_MS, () => this.#hotLoops.sweep(), clock));
@@ -140,11 +136,7 @@ export class Loop {
   }
 
   showTrouble(): void {
-    const trouble =
-      this.#gate.trouble ??
-      this.#timeout ??
-      this.#outdatedCrd ??
-      (this.#hotLoops.all.size > 0 ? this.#looping : undefined);
+    const trouble = this.#gate.trouble ?? this.#timeout ?? this.#outdatedCrd;
     if (trouble !== this.#shown) this.#settings.degraded((this.#shown = trouble));
   }
 

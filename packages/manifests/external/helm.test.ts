@@ -44,7 +44,7 @@ it('installs, upgrades and uninstalls with Helm, keeping the CRDs and the object
     template: { spec: { containers: [{ image: 'shop:1.2.3', args: TEXTS }] } },
   });
   expect(JSON.stringify(await get('validatingadmissionpolicies'))).toContain('123/shop');
-  await plane.kubectl(['wait', '--for=condition=Established', 'crd/tickets.example.com']);
+  await expect.poll(() => get('tickets')).toBeDefined();
   await plane.apply({
     apiVersion: 'example.com/v1',
     kind: 'Ticket',

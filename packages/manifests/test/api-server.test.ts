@@ -117,7 +117,7 @@ describe.concurrent('a generated schema', () => {
 
   it('shows its columns under its short name', async () => {
     await create(Pool, { spec: { cidr: '10.0.0.0/8' }, metadata: { name: 'shown' } }, '');
-    expect(await plane.kubectl(['get', 'pl', 'shown'])).toMatch(/NAME +RANGE\nshown +10.0.0.0\/8/);
+    expect(await plane.kubectl(['get', 'pl', 'shown'])).toMatch(/NAME +RANGE +AGE\nshown +10.0.0.0\/8/);
   });
 });
 

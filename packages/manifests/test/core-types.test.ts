@@ -36,7 +36,7 @@ beforeAll(async () => {
     { image: 'shop', crds: [App] },
   ).toYaml();
   await plane.kubectl(['apply', '--server-side', '--force-conflicts', '-f', '-'], { input });
-  await plane.kubectl(['wait', '--for=condition=Established', 'crd/apps.test.dev']);
+  await plane.installCrds(customResourceDefinition(App)); // It changes nothing, and waits until the CRD is served.
 });
 afterAll(() => plane?.stop());
 

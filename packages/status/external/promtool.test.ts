@@ -27,7 +27,7 @@ it('passes promtool with every type of series and awkward label values', async (
   metrics.gauge({ name: 'jobs_waiting', help: 'Waiting.', labels }, () => Infinity);
   metrics.histogram({ name: 'job_seconds', help: 'Time.', labels, buckets: [1e-8, 0.005, 60] }).observe(0.3);
   const { body, ...result } = await check(metrics);
-  expect(body.match(/^# TYPE/gm)).toHaveLength(9);
+  expect(body.match(/^# TYPE/gm)).toHaveLength(10);
   expect(result).toEqual({ status: 0, output: '' });
 });
 

@@ -16,7 +16,7 @@ const define = (spec) => defineResource({ group: 'example.com', version: 'v1', k
 export const Shop = define(z.looseObject({}));
 const StrictShop = define(z.looseObject({ size: z.int().optional() }));
 
-export const VALUE = 'hunter2';
+export const VALUE = 'the-till';
 const labels = { app: 'web' };
 const web = (annotations?) => ({
   spec: {

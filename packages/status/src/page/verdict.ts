@@ -67,10 +67,13 @@ function isTroubled(component: ComponentSnapshot): boolean {
   return component.reason !== undefined || troubledWork(component) !== '';
 }
 
-function troubledWork({ details: { failing = [], active = [], fights = [] } = {} }: ComponentSnapshot): string {
+function troubledWork({
+  details: { failing = [], active = [], hotLoops = [], fights = [] } = {},
+}: ComponentSnapshot): string {
   return [
     failing.length > 0 && 'failing',
     active.some(({ overdue }) => overdue) && 'overdue',
+    hotLoops.length > 0 && 'looping',
     fights.length > 0 && 'contested',
   ]
     .filter(Boolean)
