@@ -8,6 +8,7 @@ const DUMP = 'pg_dumpall -f "/backups/$PGHOST-$(date +%FT%T).sql"';
 
 export function addDatabaseController(manager: Manager): void {
   manager.controller(Database, {
+    runOn: 'shard',
     standardStatus: true,
     owns: [
       Secret,

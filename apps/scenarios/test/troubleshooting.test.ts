@@ -37,7 +37,7 @@ it("names and slows a hot loop, through others' status changes, until something 
   expect(lines.filter(({ level }) => level === 'warn')).toMatchObject([hotLoop]);
   await expect(operator.settled()).rejects.toThrow('is in a hot loop');
   await expect
-    .poll(() => (trigger('loop'), operator.manager.status.explain('shops', 'test/loop').hotLoop))
+    .poll(() => (trigger('loop'), operator.manager.status.explain('shops', 'test/loop').then(({ hotLoop }) => hotLoop)))
     .toBeUndefined();
 });
 

@@ -1,9 +1,11 @@
-import type { Frozen, KubeObject, ManagedFieldsEntry, Namespaces } from '@keelson/client';
+import type { Frozen, KubeObject, ManagedFieldsEntry, Namespaces, ObjectKey } from '@keelson/client';
+import { formatKey, nameSelector } from '@keelson/client/internal';
 import { onAbort, type Prerequisite } from '@keelson/lifecycle';
 import type { Namespace } from './hold-up.js';
 import { InformerView } from './informer-view.js';
 import type { Informer, InformerHandler, SubscribeOptions } from './informer.js';
 import { isShown } from './omitted.js';
+import { shardOfSlot, slotOfKey, type ShardCatchUp } from './sharding.js';
 import type { SharedInformer } from './shared-informer.js';
 
 /** `leaving` is readable until the passes in it have ended. An optional kind that is absent is `unwatched` everywhere. */
@@ -14,18 +16,65 @@ export class ControllerView {
   readonly informer: Informer;
   /** Empty for the operator's own cluster. */
   readonly cluster: string;
+  /** Present in the run of one shard. */
+  readonly #shard: ShardCatchUp | undefined;
   readonly #shared: SharedInformer;
+  readonly #readsOneShard: boolean;
 
-  private constructor(informer: Informer, { shared, cluster }: { shared: SharedInformer; cluster: string }) {
-    this.informer = informer;
+  private constructor(
+    informer: Informer,
+    { shared, cluster }: { shared: SharedInformer; cluster: string },
+    shard?: ShardCatchUp,
+    alone = false,
+  ) {
+    this.informer = (informer as InformerView).reading(alone ? shard : 'stored');
     this.cluster = cluster;
     this.#shared = shared;
+    this.#shard = shard;
+    this.#readsOneShard = alone;
   }
 
   /** Nothing for a value that is no informer. */
   static of(value: unknown): ControllerView | undefined {
     const parts = InformerView.partsOf(value);
     return parts && new ControllerView(value as Informer, parts);
+  }
+
+  /** For the run of one shard. With `alone`, it has only that shard's objects, as a controller needs of its own kind. */
+  inShard(term: object, { alone = false } = {}): ControllerView {
+    const shared = this.#shared;
+    const shard = shared.settings.sharding.terms.get(term);
+    if (!shard) throw new Error("the shard's term has ended");
+    return new ControllerView(this.informer, { shared, cluster: this.cluster }, shard, alone);
+  }
+
+  get isSharded(): boolean {
+    return Boolean(this.#shared.filter);
+  }
+
+  /** For any object of the kind, such as one that was read from the server. */
+  has(object: Frozen<KubeObject>): boolean {
+    return !this.#readsOneShard || this.#shared.filter!.isIn(this.#shard!.shard, object as KubeObject);
+  }
+
+  /** What puts an object's children into its shard. */
+  labelsFor(object: Frozen<KubeObject>): Record<string, string> | undefined {
+    return this.#shared.filter?.labelsFor(object as KubeObject);
+  }
+
+  /** Asks the server if it has to. Nothing if there is no such object. */
+  async shardOf(key: ObjectKey): Promise<number | undefined> {
+    const { filter, resource, definition, settings } = this.#shared;
+    const { client, sharding } = settings;
+    if (filter!.goesByName) return shardOfSlot(slotOfKey(formatKey(key)), sharding.count);
+    const stored = this.#shared.partitionFor(key.namespace)?.deltas.store.table.objects.find(key);
+    const options = {
+      namespace: key.namespace,
+      fieldSelector: nameSelector(key.name),
+      metadataOnly: definition.metadataOnly,
+    };
+    const object = stored ?? (await client.list(resource, options)).items[0];
+    return object && shardOfSlot(filter!.slotOf(object), sharding.count);
   }
 
   get resource() {
@@ -53,7 +102,8 @@ export class ControllerView {
     const partition = this.#shared.partitionFor(namespace);
     if (membership === 'leaving') return 'leaving';
     if (!partition) return membership ? 'syncing' : 'unwatched';
-    return partition.hasReached('current') ? 'current' : partition.readable ? 'behind' : 'syncing';
+    const isCurrent = this.#shard ? partition.isCurrentFor(this.#shard) : partition.hasReached('current');
+    return isCurrent ? 'current' : partition.readable ? 'behind' : 'syncing';
   }
 
   watches(namespace: Namespace): boolean {
@@ -85,7 +135,9 @@ export class ControllerView {
 
   /** Those of every namespace that can be read. */
   objects(): KubeObject[] {
-    return this.#shared.readable.flatMap(({ deltas }) => deltas.store.table.objects.all().filter(isShown));
+    return this.#shared.readable.flatMap(({ deltas }) =>
+      deltas.store.table.objects.all().filter((object) => isShown(object) && this.has(object)),
+    );
   }
 
   get troubled(): Iterable<{ readonly namespace: Namespace; readonly trouble: Error | undefined }> {
@@ -99,8 +151,20 @@ export class ControllerView {
   }
 
   /** Unlike a user's handler, this one hears of the namespaces that have synced while another has not. */
-  subscribe(handler: InformerHandler<KubeObject>, options: SubscribeOptions<KubeObject> = {}) {
-    const [subscriber, unsubscribe] = this.#shared.subscribers.add(handler, options);
+  subscribe(
+    handler: InformerHandler<KubeObject>,
+    { replays = false, ...options }: SubscribeOptions<KubeObject> & { readonly replays?: boolean } = {},
+  ) {
+    // A shard's run queues each of its own objects as it begins, so it need not go through the other shards' or kinds'.
+    const initially = this.#shard && ((object: KubeObject) => (this.#readsOneShard ? this.has(object) : replays));
+    const [subscriber, unsubscribe] = this.#shared.subscribers.add(
+      (event) => this.has(event.object) && handler(event),
+      {
+        ...options,
+        initially,
+        onLeft: (object) => this.has(object) && options.onLeft?.(object),
+      },
+    );
     if (this.#shared.run) void subscriber.resume();
     return { unsubscribe, isSynced: () => subscriber.synced };
   }

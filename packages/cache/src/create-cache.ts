@@ -9,9 +9,11 @@ import {
   startTogether,
   type Verdict,
 } from '@keelson/lifecycle/internal';
-import type { Cache, Informers, Inheritance } from './cache.js';
+import type { Cache, Informers, Inheritance, Staleness } from './cache.js';
 import { readHint, type CatchUp } from './hints.js';
 import { InformerRegistry } from './registry.js';
+import { ShardTerms } from './shard-terms.js';
+import { Sharding, type ShardCatchUp } from './sharding.js';
 import { StrictReads } from './strict-reads.js';
 
 export interface CacheOptions {
@@ -32,6 +34,9 @@ export interface CacheOptions {
 
 /** A cache that can also hold the informers of other clusters, which start, catch up and stop with it. */
 export interface MultiClusterCache extends Cache {
+  readonly sharding: Sharding;
+  readonly shards: ShardTerms;
+  readStrictly<T>(build: () => T, staleness?: Staleness, shard?: ShardCatchUp): Promise<Awaited<T>>;
   addCluster(
     name: string,
     options: Pick<CacheOptions, 'client' | 'namespaces'> & { readonly telemetry: Telemetry },
@@ -42,9 +47,9 @@ export interface MultiClusterCache extends Cache {
 const OTHER_CLUSTER_PATIENCE_MS = 2_000;
 
 /** Starts nothing until `start`. */
-export const createCache: (options: CacheOptions) => Cache = createMultiClusterCache;
+export const createCache: (options: CacheOptions) => Cache = (options) => createMultiClusterCache(options);
 
-export function createMultiClusterCache(options: CacheOptions): MultiClusterCache {
+export function createMultiClusterCache(options: CacheOptions, { sharded = false } = {}): MultiClusterCache {
   checkOptions('createCache', options, {
     client: option.required(option.object),
     namespaces: namespacesOption,
@@ -62,7 +67,8 @@ export function createMultiClusterCache(options: CacheOptions): MultiClusterCach
   /** Hints are about the cluster of the Lease. Another one's name may mean something else to the next leader. */
   let term: { readonly own: CatchUp; readonly others: CatchUp; end(): void } | undefined;
 
-  const settings = { syncTimeoutMs, watchDurationMs, pageSize, strict };
+  const sharding = new Sharding(sharded);
+  const settings = { syncTimeoutMs, watchDurationMs, pageSize, strict, sharding };
   const own = new InformerRegistry({
     ...settings,
     client,
@@ -95,6 +101,8 @@ export function createMultiClusterCache(options: CacheOptions): MultiClusterCach
 
   async function start(scope = standaloneScope('the cache')): Promise<void> {
     if (running || stopped.signal.aborted) throw new Error('a cache can be started only once');
+    // Objects are placed from here on.
+    void sharding.keyId;
     const starting = linkSignals(scope.signal, stopped.signal);
     await startTogether({ ...scope, signal: starting.signal }, telemetry, (gathering) => {
       running = scope;
@@ -133,7 +141,9 @@ export function createMultiClusterCache(options: CacheOptions): MultiClusterCach
     addCluster,
     start,
     beginTerm,
-    readStrictly: (build, outdated) => strict.run(build, outdated),
+    readStrictly: (build, outdated, shard?: ShardCatchUp) => strict.run(build, outdated, shard),
+    sharding,
+    shards: new ShardTerms(sharding, own, telemetry.clock),
     endTerm,
     lagging: async (signal) => (await Promise.all([...registries].map((each) => each.lagging(signal)))).flat(),
     stop,

@@ -20,6 +20,8 @@ export interface Definition extends TransformerOptions {
   readonly fieldSelector: string;
   readonly metadataOnly: boolean;
   readonly optional: boolean;
+  /** Whether it stores only the objects of this replica's shards. */
+  readonly sharded: boolean;
   matches(object: KubeObject): boolean | undefined;
 }
 
@@ -28,6 +30,8 @@ export interface DeclaredOptions extends InformerOptions, Pick<TransformerOption
   readonly usedBy?: string;
   /** Field managers whose entries in `metadata.managedFields` are kept aside, for `managedFieldsOf`. */
   readonly fieldManagers?: readonly string[];
+  /** What a sharded controller does with its objects. */
+  readonly role?: 'reconciled' | 'owned';
   /** While its kind is not served, it is empty and well. @defaultValue false */
   readonly optional?: boolean;
 }
@@ -36,6 +40,7 @@ export function define(
   resource: Resource,
   options: DeclaredOptions,
   defaultNamespaces: Namespaces = 'all',
+  hasSharding = false,
 ): Definition {
   checkOptions('informer', { resource }, { resource: resourceOption });
   const owner = `informer of ${resourceName(resource)}`;
@@ -46,7 +51,8 @@ export function define(
     metadataOnly: option.boolean,
     managedFields: option.boolean,
     transform: option.function,
-    runOn: option.oneOf('every-replica', 'leader'),
+    runOn: option.oneOf('every-replica', 'leader', 'shard'),
+    role: option.text,
     onFailure: option.policy,
     critical: option.boolean,
     signal: option.signal,
@@ -67,6 +73,7 @@ export function define(
     labelSelector,
     fieldSelector,
     optional,
+    sharded: hasSharding && options.runOn === 'shard',
     metadataOnly,
     managedFields,
     transform,
@@ -97,6 +104,7 @@ export function isSameDefinition(a: Definition, b: Definition): boolean {
     a.resource.version === b.resource.version &&
     scopeKeyOf(a, undefined) === scopeKeyOf(b, undefined) &&
     JSON.stringify(a.namespaces) === JSON.stringify(b.namespaces) &&
+    a.sharded === b.sharded &&
     a.optional === b.optional &&
     a.metadataOnly === b.metadataOnly &&
     a.managedFields === b.managedFields &&

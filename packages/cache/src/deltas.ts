@@ -4,13 +4,16 @@ import { Objects } from './objects.js';
 import type { Transformer } from './transformer.js';
 import { lastShown, Omitted } from './omitted.js';
 import type { Problems } from './problems.js';
+import type { ShardFilter } from './shard-filter.js';
 import { Store } from './store.js';
+import { StoredSlots } from './stored-slots.js';
 import type { Emit, Subscribers } from './subscribers.js';
 import type { IndexValues } from './table.js';
 import { Tally, type Watermark } from './watermark.js';
 
 export interface DeltaHost {
   readonly transformer: Transformer;
+  readonly filter: ShardFilter | undefined;
   readonly problems: Problems;
   readonly subscribers: Subscribers;
   readonly indexes: Iterable<IndexValues>;
@@ -29,6 +32,14 @@ export interface Listing {
 /** Turns lists and watch events into the state of a store, and into exact events for handlers. */
 export class DeltaProcessor {
   readonly store = new Store();
+  readonly slots = new StoredSlots();
+  /** While a slot is being loaded: the keys that have had an event. */
+  touched: Set<string> | undefined;
+  /** Of the whole collection, for a store that has only some shards. */
+  #whole = new Tally();
+  /** The object that was loaded last, with which the next can share what is equal. */
+  #loaded: KubeObject | undefined;
+  #listing: ReturnType<StoredSlots['claim']> | undefined;
   readonly #host: Omit<DeltaHost, 'lastSeen'>;
   /** Present until the store has been announced. Till then the handlers hear nothing. */
   #lastSeen: Objects | undefined;
@@ -69,7 +80,12 @@ export class DeltaProcessor {
     const previous = store.watched(metadata);
     const shown = store.pendingCount > 0 ? store.table.objects.find(metadata) : previous;
     const hadProblem = this.#host.problems.clear(key);
-    const object = this.#take(event.object, previous, shown);
+    const object = this.take(event.object, previous, shown);
+    if (this.#host.filter) this.#count(event.type, key, resourceVersion);
+    if (!object) {
+      store.observe(key, undefined, resourceVersion, event.type === 'DELETED' ? uid : undefined);
+      return emitLeaving(this.#host.subscribers.emit, previous);
+    }
     if (event.type !== 'DELETED') {
       this.reportFlaw(key, object);
       store.observe(key, object, resourceVersion);
@@ -85,13 +101,20 @@ export class DeltaProcessor {
   beginListing(): Listing {
     const { store } = this;
     const next = store.prepare();
+    const { filter } = this.#host;
+    const [whole, moved] = [new Tally(), new Set<KubeObject | undefined>()];
+    this.#listing?.end();
+    const claim = (this.#listing = filter && this.slots.claim(filter.sharding.wanted));
     let sibling: KubeObject | undefined;
     return {
       add: (raw) => {
         const key = formatKey(raw.metadata);
         const previous = store.watched(raw.metadata) ?? this.#lastSeen?.find(raw.metadata);
         this.#host.progress.made = true;
-        sibling = this.#take(raw, previous, previous ?? sibling);
+        if (filter) whole.add(raw);
+        const object = this.take(raw, previous, previous ?? sibling);
+        if (!object) return void moved.add(previous);
+        sibling = object;
         if (sibling !== previous) this.#host.problems.clear(key);
         this.reportFlaw(key, sibling);
         next.put(key, sibling);
@@ -102,7 +125,8 @@ export class DeltaProcessor {
         for (const object of store.allWatched()) {
           if (pacer.due()) await pacer.rest();
           if (next.objects.find(object.metadata)) continue;
-          gone.push(object);
+          if (moved.has(object) || filter?.isWanted(object) === false) moved.add(object);
+          else gone.push(object);
           this.#host.problems.clear(formatKey(object.metadata));
         }
         const listed = next.objects.all();
@@ -112,16 +136,43 @@ export class DeltaProcessor {
           if (pacer.due()) await pacer.rest();
         }
         store.replace(next, version, listedAt);
+        this.#whole = whole;
+        claim?.commit();
         onSwap();
         if (this.#lastSeen) return;
+        for (const object of moved) emitLeaving(this.#host.subscribers.emit, object);
         await this.#host.subscribers.batch((emit) => emitChanges(emit, gone, listed, (_, at) => before[at]));
       },
     };
   }
 
+  /** Adds a listed object of a slot that is being loaded. */
+  load(raw: KubeObject): void {
+    const object = !this.store.watched(raw.metadata) && this.take(raw, undefined, this.#loaded);
+    if (!object) return;
+    const key = formatKey(object.metadata);
+    this.reportFlaw(key, (this.#loaded = object));
+    this.store.load(key, object);
+    emitChange(this.#host.subscribers.emit, key, undefined, object);
+  }
+
+  /** Lets go of the objects of slots that are no longer wanted. */
+  async dropUnwanted(filter: ShardFilter): Promise<void> {
+    this.slots.keepOnly(filter.sharding.wanted);
+    const pacer = createPacer();
+    for (const object of this.store.allWatched()) {
+      if (pacer.due()) await pacer.rest();
+      if (filter.isWanted(object) || this.store.watched(object.metadata) !== object) continue;
+      this.store.load(formatKey(object.metadata), undefined);
+      this.#host.problems.clear(formatKey(object.metadata));
+      emitLeaving(this.#host.subscribers.emit, object);
+    }
+  }
+
   /** Absent while the watch has yet to deliver a write of this process, or the count would be wrong. */
   watermark(): Watermark | undefined {
     if (this.store.pendingCount > 0) return undefined;
+    if (this.#host.filter) return this.#whole.at(this.store.version);
     const tally = new Tally();
     for (const object of this.store.table.objects.all()) tally.add(object);
     return tally.at(this.store.version);
@@ -131,6 +182,7 @@ export class DeltaProcessor {
   equals({ newest, count }: Watermark): boolean {
     const { store } = this;
     if (!hasReached(store.version, newest)) return false;
+    if (this.#host.filter) return count === this.#whole.count;
     return count === (store.pendingCount > 0 ? store.allWatched().length : store.table.objects.size);
   }
 
@@ -142,12 +194,27 @@ export class DeltaProcessor {
     else if (invalid) problems.add(key, invalid);
   }
 
-  #take(raw: KubeObject, previous: KubeObject | undefined, like: KubeObject | undefined): KubeObject {
-    const object = this.#host.transformer.take(raw, like);
+  /** Nothing for an object of a shard that this replica does not store. */
+  take(raw: KubeObject, previous: KubeObject | undefined, like: KubeObject | undefined): KubeObject | undefined {
+    const { transformer, filter } = this.#host;
+    const object = filter
+      ? filter.admit(raw, (flaw) => transformer.take(raw, like, flaw))
+      : transformer.take(raw, like);
     if (object instanceof Omitted && previous?.metadata.uid === object.metadata.uid)
       object.lastShown = lastShown(previous);
     return object;
   }
+
+  #count(type: 'ADDED' | 'MODIFIED' | 'DELETED', key: string, version: string): void {
+    this.touched?.add(key);
+    this.#whole.newest = version;
+    this.#whole.count += type === 'ADDED' ? 1 : type === 'DELETED' ? -1 : 0;
+  }
+}
+
+function emitLeaving(emit: Emit, stored: KubeObject | undefined): void {
+  const object = lastShown(stored);
+  if (object) emit(formatKey(object.metadata), { type: 'left', object });
 }
 
 async function emitChanges(

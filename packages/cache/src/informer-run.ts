@@ -20,6 +20,8 @@ import { Partitions } from './partitions.js';
 import type { Problems } from './problems.js';
 import type { SelectedNamespaces } from './selected-namespaces.js';
 import { Semaphore } from './semaphore.js';
+import type { ShardFilter } from './shard-filter.js';
+import type { Sharding } from './sharding.js';
 import type { Subscribers } from './subscribers.js';
 import type { IndexValues } from './table.js';
 import type { Transformer } from './transformer.js';
@@ -30,6 +32,7 @@ export interface InformerSettings {
   readonly watchDurationMs: number;
   readonly pageSize: number | undefined;
   readonly telemetry: Telemetry;
+  readonly sharding: Sharding;
   /** The term that is under way, if any. */
   term(): CatchUp | undefined;
 }
@@ -39,6 +42,7 @@ export interface RunHost extends InformerSettings {
   readonly definition: Definition;
   readonly selected: SelectedNamespaces | undefined;
   readonly transformer: Transformer;
+  readonly filter: ShardFilter | undefined;
   readonly problems: Problems;
   readonly subscribers: Subscribers;
   readonly indexes: ReadonlySet<IndexValues>;
@@ -212,6 +216,7 @@ export class InformerRun {
     }
     if (!partition.trouble) this.#progress.made = true;
     if (partition.readable) this.#compareCrd(signal);
+    if (this.#host.filter) this.#host.sharding.onLoaded();
     this.partitions.update(partition);
     this.#changed(partition.namespace);
   }

@@ -6,6 +6,7 @@ import type { Index, Indexer, Informer, InformerHandler, SubscribeOptions, Subsc
 import { isShown } from './omitted.js';
 import type { Partition } from './partition.js';
 import { labelMatcher } from './selectors.js';
+import { slotOfKey, type ShardCatchUp } from './sharding.js';
 import type { SharedInformer } from './shared-informer.js';
 import type { StrictReads } from './strict-reads.js';
 import type { IndexValues } from './table.js';
@@ -18,6 +19,8 @@ interface ViewOptions {
   /** Empty for the operator's own cluster. */
   readonly cluster: string;
   isLeaderOnly(): boolean;
+  /** Of a sharded informer: one shard, or all that is stored. @defaultValue the shards that are held */
+  readonly reads?: ShardCatchUp | 'stored';
 }
 
 /** What users hold of an informer: its reads and subscriptions, and none of its controls. */
@@ -39,6 +42,34 @@ export class InformerView implements Informer {
   static partsOf(value: unknown): { readonly shared: SharedInformer; readonly cluster: string } | undefined {
     const object = Object(value) as object;
     return #shared in object ? { shared: object.#shared, cluster: object.#options.cluster } : undefined;
+  }
+
+  /** The same informer, as a controller reads it. */
+  reading(reads: ViewOptions['reads']): InformerView {
+    return this.#shared.filter ? new InformerView(this.#shared, { ...this.#options, reads }) : this;
+  }
+
+  forTerm(term: { readonly signal: AbortSignal }): ReturnType<Informer['forTerm']> {
+    const {
+      filter,
+      settings: { sharding },
+    } = this.#shared;
+    if (!term?.signal) throw new TypeError(`${this.name}.forTerm takes a term`);
+    term.signal.throwIfAborted();
+    if (sharding.isOn && !filter)
+      throw new TypeError(`${this.name} has every shard: declare it with runOn: 'shard' to read one`);
+    const shard = sharding.terms.get(term);
+    if (filter && !shard)
+      throw new Error(
+        `${this.name} cannot read for this term: it is the leader's, or has not reached afterLeaderCacheSync`,
+      );
+    const view = this.reading(shard);
+    const inTerm = () => (term.signal.throwIfAborted(), view);
+    return {
+      get: (key) => inTerm().get(key),
+      list: (given) => inTerm().list(given),
+      whyInvalid: (object) => view.whyInvalid(object),
+    };
   }
 
   get runOn(): Informer['runOn'] {
@@ -67,6 +98,7 @@ export class InformerView implements Informer {
     const { resource, transformer } = this.#shared;
     const object = partition.deltas.store.table.objects.find(scopedKey(resource, key));
     if (this.#strict.apply) this.#checkStrictly(partition, (omitted) => omitted === object);
+    if (this.#shared.filter && !this.#isInView(key, object)) return undefined;
     if (!isShown(object)) return undefined;
     const reason = transformer.foundInvalid(object);
     if (reason) throw new InvalidObjectError(resource.kind, object, reason);
@@ -86,7 +118,7 @@ export class InformerView implements Informer {
       const stored = namespace ? store.table.objects.within(namespace) : store.table.objects.all();
       return store.table.omitted.size > 0 ? stored.filter(isShown) : stored;
     });
-    const all = objects.length === 1 ? objects[0]! : objects.flat();
+    const all = this.#inView(objects.length === 1 ? objects[0]! : objects.flat());
     return labelSelector ? all.filter(labelMatcher(labelSelector)) : all;
   }
 
@@ -114,7 +146,7 @@ export class InformerView implements Informer {
         if (!indexes.has(valuesOf)) throw new Error(`the index "${name}" of ${this.name} has been removed`);
         const [missing] = this.#strict.apply ? lookUp(THREW) : [];
         if (missing) this.#refuseIncomplete(`the index "${name}" of ${this.name}`, missing, 'its indexer threw');
-        return lookUp(value);
+        return this.#inView(lookUp(value));
       },
       remove: () => {
         if (indexes.has(valuesOf)) this.#indexNames.delete(name);
@@ -141,6 +173,26 @@ export class InformerView implements Informer {
 
   async resolveDoubts(signal: AbortSignal): Promise<void> {
     for (const partition of [...(this.#shared.run?.partitions.inDoubt ?? [])]) await partition.unknown.resolve(signal);
+  }
+
+  #inView(objects: KubeObject[]): KubeObject[] {
+    const [{ filter }, { reads }] = [this.#shared, this.#options];
+    if (!filter || reads === 'stored') return objects;
+    return objects.filter((object) =>
+      reads ? filter.isIn(reads.shard, object) : filter.sharding.isHeld(filter.slotOf(object)),
+    );
+  }
+
+  /** "Not there" would be a lie about an object that may be in a shard of another replica's. */
+  #isInView(key: ObjectKey, object: KubeObject | undefined): boolean {
+    const filter = this.#shared.filter!;
+    if (object && this.#inView([object]).length > 0) return true;
+    const isKnownAbsent = () =>
+      filter.goesByName && filter.sharding.isHeld(slotOfKey(formatKey(scopedKey(this.#shared.resource, key))));
+    if (this.#options.reads || (!object && isKnownAbsent())) return false;
+    throw new Error(
+      `${this.name} cannot read "${key.name}", which may be in a shard that this replica does not hold: use forTerm(term)`,
+    );
   }
 
   /** Nothing for an optional kind that is absent. "Not there" would be a lie about a namespace that is not watched. */
@@ -182,12 +234,16 @@ export class InformerView implements Informer {
   #checkStrictly(partition: Partition | undefined, isRead: (omitted: KubeObject) => boolean = () => true): void {
     const { run, selected } = this.#shared;
     const partitions = partition ? [partition] : this.#shared.partitions;
-    const late = partitions.filter((each) => !each.hasReached('current'));
-    const ofSelection = partition ? undefined : selected?.holdUp('current');
+    const { shard } = this.#strict;
+    const late = partitions.filter((each) => !(shard ? each.isCurrentFor(shard) : each.hasReached('current')));
+    const ofSelection = partition ? undefined : selected?.holdUp(shard ? 'synced' : 'current');
+    if (this.#shared.filter && !shard) {
+      this.#strict.refuse(new Error(`${this.name} has only some shards: give the hook that reads it runOn: 'shard'`));
+    }
     if (run?.kind.type === 'served' && (late.length > 0 || ofSelection)) {
       const cause = ofSelection?.error ?? late.find(({ trouble }) => trouble)?.trouble;
       const message = `${this.name} has not caught up with the last leader${cause ? `: ${cause.message}` : ''}`;
-      const need = this.#isWorthWaitingFor() ? this.#untilCurrent(partition) : undefined;
+      const need = !shard && this.#isWorthWaitingFor() ? this.#untilCurrent(partition) : undefined;
       this.#strict.refuse(new CacheBehindError(message, { cause }), need);
     }
     const missing = partitions.flatMap(({ deltas }) => [...deltas.store.table.omitted]).find(isRead);

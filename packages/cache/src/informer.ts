@@ -14,8 +14,8 @@ export interface InformerOptions extends InformerScope {
   readonly metadataOnly?: boolean;
   /** Keeps `metadata.managedFields`. @defaultValue false */
   readonly managedFields?: boolean;
-  /** A leader's informer lives for one term. @defaultValue 'every-replica' */
-  readonly runOn?: 'every-replica' | 'leader';
+  /** A leader's informer lives for one term. A shard's stores only this replica's shards. @defaultValue 'every-replica' */
+  readonly runOn?: 'every-replica' | 'leader' | 'shard';
   /** Adds a waiter, which applies this policy if the informer cannot sync. @defaultValue the cache's */
   readonly onFailure?: FailurePolicy;
   /** Whether `/readyz` fails while it is down. Any one use can ask for that. @defaultValue false */
@@ -67,6 +67,8 @@ export interface Informer<T = KubeObject> extends Prerequisite {
   /** Lists, indexes and handlers give an object as it is stored. This says why it does not fit the schema, if it does not. */
   whyInvalid(object: Frozen<T>): string | undefined;
   list(filter?: { readonly namespace?: string; readonly labelSelector?: LabelSelector }): Frozen<T>[];
+  /** Reads the objects of one shard, and throws once its term has ended. Without sharding, that is all of them. */
+  forTerm(term: { readonly signal: AbortSignal }): Pick<Informer<T>, 'get' | 'list' | 'whyInvalid'>;
   /** Adds an index, at any time. */
   index<Value extends string | number | boolean>(name: string, indexer: Indexer<T, Value>): Index<T, Value>;
   /** The handler first gets every object as `added`. */

@@ -7,3 +7,5 @@ export { needOf } from './strict-reads.js';
 export type { InformerScope } from './informer.js';
 export { freezeDeep } from './freeze.js';
 export { checkSpec } from './transformer.js';
+export type { ShardTerms } from './shard-terms.js';
+export type { ShardCatchUp, Sharding, ShardKey } from './sharding.js';

@@ -11,7 +11,7 @@ import {
   type WriteOutcome,
 } from '@keelson/client/internal';
 import { backoffDelay, linkSignals, pause, type Clock, type Telemetry } from '@keelson/lifecycle';
-import { RETRY_BACKOFF, toError, unlessAborted } from '@keelson/lifecycle/internal';
+import { defer, RETRY_BACKOFF, toError, unlessAborted } from '@keelson/lifecycle/internal';
 import type { Definition } from './definition.js';
 import { DeltaProcessor, type DeltaHost } from './deltas.js';
 import { CacheBehindError } from './errors.js';
@@ -19,6 +19,8 @@ import type { CatchUp } from './hints.js';
 import type { Goal, Namespace } from './hold-up.js';
 import type { Objects } from './objects.js';
 import { Reflector, type ReflectorOptions } from './reflector.js';
+import type { ShardCatchUp } from './sharding.js';
+import { SlotLoader } from './slot-loader.js';
 import { UnknownOutcomes, type UnknownOutcome } from './unknown-outcomes.js';
 import { Tally, type Watermark } from './watermark.js';
 
@@ -55,6 +57,12 @@ export class Partition {
   readonly unknown: UnknownOutcomes;
   readonly #options: PartitionOptions & { resource: Resource; selection: Selection; clock: Clock };
   readonly #left = new AbortController();
+  readonly #loader: SlotLoader | undefined;
+  /** For each shard's term: its first attempt to catch up, and whether one has succeeded. */
+  readonly #ofShards = new WeakMap<ShardCatchUp, { readonly tried: Promise<void>; isCurrent: boolean }>();
+  /** Shards that are taken together share one list. */
+  #confirming: { readonly askedAt: number; readonly done: Promise<void> } | undefined;
+  #shardFailure: Error | undefined;
   #state: State = { type: 'syncing' };
 
   constructor(options: PartitionOptions) {
@@ -78,6 +86,20 @@ export class Partition {
     const read = (outcome: UnknownOutcome, signal: AbortSignal) =>
       this.#readLive(outcome, signal).catch((error: unknown) => this.#unlessGone(error));
     this.unknown = new UnknownOutcomes(read, telemetry.clock);
+    const { client, filter, pageSize, lists, onChange } = options;
+    const { signal } = this.#left;
+    const list = (visit: (object: KubeObject) => void) =>
+      lists.run(signal, () => client.listEach(resource, visit, { ...selection, pageSize, signal }));
+    this.#loader =
+      filter &&
+      new SlotLoader({
+        sharding: filter.sharding,
+        deltas: this.deltas,
+        reflector: this.reflector,
+        clock: telemetry.clock,
+        list,
+        onChange,
+      });
   }
 
   get readable(): boolean {
@@ -90,7 +112,11 @@ export class Partition {
 
   /** For an optional kind, a 404 is none. */
   get failure(): Error | undefined {
-    const failure = (this.#state.type === 'behind' ? this.#state.failure : undefined) ?? this.reflector.failure;
+    const failure =
+      (this.#state.type === 'behind' ? this.#state.failure : undefined) ??
+      this.reflector.failure ??
+      this.#loader?.failure ??
+      this.#shardFailure;
     return this.#options.definition.optional && failure instanceof ResourceNotServedError ? undefined : failure;
   }
 
@@ -113,6 +139,57 @@ export class Partition {
   /** Call it when a term has begun or ended. One that is still syncing will look for itself. */
   follow(term: CatchUp | undefined): void {
     if (this.hasReached('synced')) this.#enterTerm(term);
+  }
+
+  /** Call it when the wanted slots have changed. With `anew`, what is stored of them may be incomplete. */
+  followSlots({ anew = false } = {}): void {
+    const { filter } = this.#options;
+    if (!filter) return;
+    if (anew) this.deltas.slots.keepOnly(new Set());
+    void this.deltas.dropUnwanted(filter);
+    if (this.readable) void this.#loader!.follow(this.#left.signal);
+  }
+
+  hasSlots(slots: readonly number[]): boolean {
+    return !this.#loader || this.deltas.slots.hasAll(slots);
+  }
+
+  /** Whether it has the shard's objects, and every write of its earlier holders. If not, it sets about it. */
+  isCurrentFor(term: ShardCatchUp): boolean {
+    if (!this.hasReached('synced')) return false;
+    if (!this.#ofShards.has(term)) void this.catchUpFor(term);
+    return this.#ofShards.get(term)!.isCurrent && this.hasSlots(term.slots);
+  }
+
+  /** Resolves when it has caught up, or has first failed to. It goes on trying for as long as the term lasts. */
+  catchUpFor(term: ShardCatchUp): Promise<void> {
+    const known = this.#ofShards.get(term);
+    if (known) return known.tried;
+    const tried = defer();
+    const progress = { tried: tried.promise, isCurrent: this.reflector.listedAt! >= term.since };
+    this.#ofShards.set(term, progress);
+    const onResult = (failure?: Error) => {
+      [progress.isCurrent, this.#shardFailure] = [!failure, failure];
+      tried.resolve();
+      this.#options.onChange();
+    };
+    if (progress.isCurrent) tried.resolve();
+    else
+      void this.#catchUp(term, () => this.#confirmSince(term.since), onResult).then(() => {
+        if (this.#shardFailure && !progress.isCurrent) this.#shardFailure = void queueMicrotask(this.#options.onChange);
+        tried.resolve();
+      });
+    return tried.promise;
+  }
+
+  /** As `watermark`, but other shards may be writing, so it cannot wait until the watch has delivered them all. */
+  async watermarkFor(term: ShardCatchUp, signal: AbortSignal): Promise<Watermark | undefined> {
+    const { store } = this.deltas;
+    if (!this.#ofShards.get(term)?.isCurrent) return undefined;
+    await this.#patiently(() => store.newestPending !== undefined, signal);
+    const version = store.newestPending;
+    if (!version || this.inDoubt || !this.reflector.following) return undefined;
+    return this.deltas.watermark() ?? { version, newest: version, count: -1 };
   }
 
   /** It has waited for the server for so long that others should no longer wait for it. */
@@ -184,6 +261,7 @@ export class Partition {
     this.#enter({ type: 'announcing' });
     await this.deltas.announce();
     this.#enterTerm(this.#options.term());
+    this.followSlots();
   }
 
   #enterTerm(term: CatchUp | undefined): void {
@@ -192,28 +270,45 @@ export class Partition {
       return this.#enter({ type: 'current', term });
     }
     this.#enter({ type: 'behind' });
-    void this.#catchUp(term, hint);
+    const onResult = (failure?: Error) =>
+      this.#enter(failure ? { type: 'behind', failure } : { type: 'current', term });
+    void this.#catchUp(term, (signal) => this.#confirm(signal), onResult);
   }
 
   /** Tries until the store holds every write that was committed before the term, or the term has ended. */
-  async #catchUp(term: CatchUp, hint: Watermark | undefined): Promise<void> {
+  async #catchUp(
+    term: CatchUp,
+    confirm: (signal: AbortSignal) => Promise<void>,
+    onResult: (failure?: Error) => void,
+  ): Promise<void> {
+    const hint = term.hints.get(this.scopeKey);
     const { signal, unlink } = linkSignals(term.signal, this.#left.signal);
     for (let attempt = 1; !signal.aborted; attempt++) {
       try {
         const hasListed = this.reflector.listedAt! >= term.since;
-        if (!hasListed && !(hint && (await this.#reach(hint, signal)))) await this.#confirm(signal);
-        if (!signal.aborted) this.#enter({ type: 'current', term });
+        if (!hasListed && !(hint && (await this.#reach(hint, signal)))) await confirm(signal);
+        if (!signal.aborted) onResult();
         break;
       } catch (cause) {
         if (signal.aborted) break;
         const failure = new CacheBehindError(`cannot catch up with the last leader: ${toError(cause).message}`, {
           cause,
         });
-        this.#enter({ type: 'behind', failure });
+        onResult(failure);
         await pause(backoffDelay(RETRY_BACKOFF, attempt), signal, this.#options.clock);
       }
     }
     unlink();
+  }
+
+  #confirmSince(time: number): Promise<void> {
+    if (this.#confirming && this.#confirming.askedAt >= time) return this.#confirming.done;
+    const confirming = (this.#confirming = {
+      askedAt: this.#options.clock.now(),
+      done: this.#confirm(this.#left.signal),
+    });
+    confirming.done.catch(() => this.#confirming === confirming && (this.#confirming = undefined));
+    return confirming.done;
   }
 
   /** Resolves when the store holds every write that was committed before this call. */
@@ -272,10 +367,10 @@ export class Partition {
   }
 
   #overlay(key: string, raw: KubeObject | undefined, version: string): void {
-    const { transformer, clock } = this.#options;
+    const { clock } = this.#options;
     const { store } = this.deltas;
     if (!store.isBehind(key, version)) return;
-    const object = raw && transformer.take(raw, store.table.objects.get(key));
+    const object = raw && this.deltas.take(raw, undefined, store.table.objects.get(key));
     if (object) this.deltas.reportFlaw(key, object);
     store.overlay(key, object, version, clock.now());
   }

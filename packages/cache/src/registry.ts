@@ -46,7 +46,7 @@ export class InformerRegistry {
   readonly #options: RegistryOptions;
   readonly #entries = new Set<Entry>();
   readonly #selections = new WeakMap<SharedInformer, SelectedNamespaces>();
-  readonly #ledger = new WriteLedger(() => this.#informers);
+  readonly ledger: WriteLedger;
   readonly #closing = new Set<Promise<void>>();
   readonly #stopped = new AbortController();
   #informers: readonly SharedInformer[] = [];
@@ -55,19 +55,27 @@ export class InformerRegistry {
 
   constructor(options: RegistryOptions) {
     this.#options = options;
+    this.ledger = new WriteLedger(() => this.#informers, options.telemetry.clock);
     // From now, since a write that is sent before the start can land after the first list.
-    onAbort(this.#stopped.signal, options.client.observeWrites(this.#ledger.observe));
+    onAbort(this.#stopped.signal, options.client.observeWrites(this.ledger.observe));
+  }
+
+  get informers(): readonly SharedInformer[] {
+    return this.#informers;
   }
 
   readonly informer = (resource: Resource, given: DeclaredOptions = {}): Informer => {
     const { namespaces, onFailure, patienceMs, telemetry } = this.#options;
-    const definition = define(resource, given, namespaces);
+    const definition = define(resource, given, namespaces, this.#options.sharding.isOn);
+    if (definition.sharded && this.#options.prefix)
+      throw new TypeError("an informer of another cluster cannot have runOn: 'shard'");
     if (this.#stopped.signal.aborted) {
       throw new Error(`cannot add an informer of ${resourceName(resource)}: the cache has stopped`);
     }
     const { signal, usedBy: runnable, runOn } = given;
     const existing = this.#find(definition);
     const entry = existing ?? this.#create(definition);
+    if (given.role) entry.informer.serveAs(given.role);
     if (given.critical) entry.informer.makeCritical();
     entry.informer.transformer.keepFieldsOf(given.fieldManagers ?? []);
 
@@ -111,12 +119,12 @@ export class InformerRegistry {
 
   /** What the next leader can catch up to without a list. */
   hint(signal: AbortSignal): Promise<unknown> {
-    return composeHint(this.#informers, this.#ledger, signal);
+    return composeHint(this.#informers, this.ledger, signal);
   }
 
   endTerm(): void {
     // Not at the next `beginTerm`: a term has already written by then.
-    this.#ledger.forget();
+    this.ledger.forget();
     for (const entry of this.#entries) {
       this.#adjust(entry, [], this.#scope);
       entry.informer.run?.followTerm();

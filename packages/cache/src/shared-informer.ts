@@ -16,6 +16,7 @@ import { isShown } from './omitted.js';
 import type { Partition } from './partition.js';
 import { Problems } from './problems.js';
 import type { SelectedNamespaces } from './selected-namespaces.js';
+import { ShardFilter } from './shard-filter.js';
 import { Subscribers } from './subscribers.js';
 import type { IndexValues } from './table.js';
 import { Transformer } from './transformer.js';
@@ -33,6 +34,8 @@ export class SharedInformer {
   readonly definition: Definition;
   readonly selected: SelectedNamespaces | undefined;
   readonly transformer: Transformer;
+  readonly filter: ShardFilter | undefined;
+  readonly settings: InformerSettings;
   readonly problems: Problems;
   readonly subscribers: Subscribers;
   readonly indexes = new Set<IndexValues>();
@@ -56,6 +59,8 @@ export class SharedInformer {
     this.resource = resource;
     this.definition = definition;
     this.selected = selected;
+    this.settings = settings;
+    this.filter = definition.sharded ? new ShardFilter(settings.sharding, resource) : undefined;
     const transformer = (this.transformer = new Transformer(definition));
     const problems = (this.problems = new Problems(name, telemetry, () => this.#show()));
     const subscribers = (this.subscribers = new Subscribers({
@@ -76,6 +81,7 @@ export class SharedInformer {
       definition,
       selected,
       transformer,
+      filter: this.filter,
       problems,
       subscribers,
       indexes,
@@ -179,6 +185,14 @@ export class SharedInformer {
     await this.stop(this.state.type === 'failed' ? this.state : { type: 'stopped' });
     await Promise.all([...this.#host.lastSeen.keys()].map((namespace) => this.#forget(namespace)));
     this.subscribers.finish();
+  }
+
+  /** A new role changes which objects are stored. */
+  serveAs(role: 'reconciled' | 'owned'): void {
+    const flag = role === 'owned' ? 'isOwned' : 'isReconciled';
+    if (!this.filter || this.filter[flag]) return;
+    this.filter[flag] = true;
+    for (const partition of this.partitions) partition.followSlots({ anew: true });
   }
 
   makeCritical(): void {

@@ -64,6 +64,24 @@ export class Store {
     this.#settle(key, pending);
   }
 
+  /** Adds or drops an object of a slot that comes or goes. It says nothing of how far the watch has got. */
+  load(key: string, object: KubeObject | undefined): void {
+    const pending = this.#pending.get(key);
+    if (!pending) return this.table.put(key, object);
+    pending.watched = object;
+    this.#settle(key, pending);
+  }
+
+  /** The newest version that a reply has shown and the watch has not. Nothing while a deletion, which has none, is due too. */
+  get newestPending(): string | undefined {
+    let newest = this.version;
+    for (const { reply, gone } of this.#pending.values()) {
+      if (gone.length > 0) return undefined;
+      if (reply && hasReached(reply.version, newest)) newest = reply.version;
+    }
+    return newest;
+  }
+
   /** Nothing has changed between the last event and `version`. */
   advance(version: string): void {
     if (hasReached(version, this.version)) this.version = version;

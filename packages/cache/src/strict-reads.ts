@@ -3,11 +3,13 @@ import { onAbort, type Prerequisite } from '@keelson/lifecycle';
 import { fieldOf } from '@keelson/lifecycle/internal';
 import type { Staleness } from './cache.js';
 import type { SelectedNamespaces } from './selected-namespaces.js';
+import type { ShardCatchUp } from './sharding.js';
 
 interface Reader {
   done: boolean;
   refusal?: Error;
   readonly staleness: Staleness | undefined;
+  readonly shard: ShardCatchUp | undefined;
   readonly dependencies: Set<Prerequisite['name']>;
 }
 
@@ -25,8 +27,8 @@ export class StrictReads {
   #readers = 0;
 
   /** Fails with the first refusal even if that was caught, as it is in an informer's handler. */
-  async run<T>(build: () => T, staleness?: Staleness): Promise<Awaited<T>> {
-    const reader: Reader = { done: false, staleness, dependencies: new Set() };
+  async run<T>(build: () => T, staleness?: Staleness, shard?: ShardCatchUp): Promise<Awaited<T>> {
+    const reader: Reader = { done: false, staleness, shard, dependencies: new Set() };
     this.#readers++;
     try {
       const result = await this.#storage.run(reader, build);
@@ -43,6 +45,11 @@ export class StrictReads {
 
   get apply(): boolean {
     return this.#readers > 0 && this.#storage.getStore()?.done === false;
+  }
+
+  /** The term for which the reader builds, if that is a shard's. */
+  get shard(): ShardCatchUp | undefined {
+    return this.#storage.getStore()?.shard;
   }
 
   refuse(error: Error, need?: Prerequisite): never {

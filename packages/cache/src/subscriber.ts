@@ -19,11 +19,16 @@ export interface SubscriberHost {
   latest(object: KubeObject): KubeObject | undefined;
 }
 
+export interface SubscriberOptions extends SubscribeOptions<KubeObject> {
+  /** Which of the objects that are there at first it gets. @defaultValue all */
+  initially?(object: KubeObject): boolean;
+}
+
 /** Feeds one handler at its own pace: the objects that were there, then changes, and resyncs when there are none. */
 export class Subscriber {
   synced = false;
   readonly #handler: InformerHandler<KubeObject>;
-  readonly #options: SubscribeOptions<KubeObject>;
+  readonly #options: SubscriberOptions;
   readonly #host: SubscriberHost;
   readonly #backlog = new Backlog();
   readonly #outcome = defer();
@@ -37,7 +42,7 @@ export class Subscriber {
   #flushed: Deferred | undefined;
   #cancelResync: (() => void) | undefined;
 
-  constructor(handler: InformerHandler<KubeObject>, options: SubscribeOptions<KubeObject>, host: SubscriberHost) {
+  constructor(handler: InformerHandler<KubeObject>, options: SubscriberOptions, host: SubscriberHost) {
     this.#handler = handler;
     this.#options = options;
     this.#host = host;
@@ -60,9 +65,9 @@ export class Subscriber {
 
   /** The informer has synced. Resolves when the handler has caught up, or has shown that it takes its time. */
   resume(): Promise<void> {
-    const { resyncMs } = this.#options;
+    const { resyncMs, initially = () => true } = this.#options;
     if (this.#state === 'closed') return Promise.resolve();
-    if (this.#state === 'new') this.#initial = this.#host.snapshot().reverse();
+    if (this.#state === 'new') this.#initial = this.#host.snapshot().filter(initially).reverse();
     this.#state = 'live';
     this.#owed ??= this.#initial.length;
     if (resyncMs) this.#cancelResync ??= repeat(resyncMs, () => this.#beginResync(), this.#host.clock);

@@ -1,10 +1,10 @@
 import type { KubeObject } from '@keelson/client';
 import { createPacer, formatKey } from '@keelson/client/internal';
 import type { Event } from './backlog.js';
-import type { InformerHandler, SubscribeOptions } from './informer.js';
+import type { InformerHandler } from './informer.js';
 import type { Objects } from './objects.js';
 import { lastShown } from './omitted.js';
-import { Subscriber, type SubscriberHost } from './subscriber.js';
+import { Subscriber, type SubscriberHost, type SubscriberOptions } from './subscriber.js';
 
 export type Emit = (key: string, event: Event) => void;
 
@@ -29,10 +29,7 @@ export class Subscribers {
     return this.#all.length;
   }
 
-  add(
-    handler: InformerHandler<KubeObject>,
-    options: SubscribeOptions<KubeObject>,
-  ): [Subscriber, unsubscribe: () => void] {
+  add(handler: InformerHandler<KubeObject>, options: SubscriberOptions): [Subscriber, unsubscribe: () => void] {
     const subscriber = new Subscriber(handler, options, this.#host);
     this.#all = [...this.#all, subscriber];
     if (this.#live) void subscriber.resume();

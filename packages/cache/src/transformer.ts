@@ -12,7 +12,7 @@ export interface TransformerOptions {
 }
 
 /** A retained child has an annotation in place of an owner reference. */
-const mayBeChild = ({ metadata }: KubeObject) =>
+export const mayBeChild = ({ metadata }: KubeObject) =>
   metadata.ownerReferences ?? metadata.annotations?.['keelson.dev/owner'];
 
 /** Turns objects from the server into the ones that are cached, and keeps beside each what readers should not see in it. */
@@ -43,7 +43,7 @@ export class Transformer {
 
   /** For an object that `take` returned. */
   foundInvalid(object: KubeObject): string | undefined {
-    return this.#options.schema && this.#invalid.get(object);
+    return this.#invalid.get(object);
   }
 
   /** For any object, such as a copy. What a transform returns need not have a spec to check. */
@@ -51,14 +51,14 @@ export class Transformer {
     return this.foundInvalid(object) ?? (this.#options.transform ? undefined : checkSpec(this.#options.schema, object));
   }
 
-  /** It never throws. `like` is the object's last version, or a sibling. */
-  take(raw: KubeObject, like: KubeObject | undefined): KubeObject {
+  /** It never throws. `like` is the object's last version, or a sibling. A `flaw` makes it invalid. */
+  take(raw: KubeObject, like: KubeObject | undefined, flaw?: string): KubeObject {
     const { managedFields } = raw.metadata;
     if (managedFields && !this.#options.managedFields) {
       const { managedFields: _dropped, ...metadata } = raw.metadata;
       raw.metadata = metadata;
     }
-    const invalid = checkSpec(this.#options.schema, raw);
+    const invalid = checkSpec(this.#options.schema, raw) ?? flaw;
     const object = this.#options.transform ? this.#transform(raw, like, invalid) : freezeSharing(raw, like);
     if (invalid) this.#invalid.set(object, invalid);
     if (managedFields && this.#fieldManagers.size > 0 && mayBeChild(object)) {

@@ -1,4 +1,6 @@
 import { resourceName, scopedKey, type Write, type WriteObserver } from '@keelson/client/internal';
+import type { Clock } from '@keelson/lifecycle';
+import { defer, type Deferred } from '@keelson/lifecycle/internal';
 import type { Partition } from './partition.js';
 import type { SharedInformer } from './shared-informer.js';
 
@@ -8,20 +10,36 @@ const MAX_PENDING = 50_000;
 /** Shows each write to the informers of its resource, and remembers which resources had one with no definite answer. */
 export class WriteLedger {
   readonly #informers: () => readonly SharedInformer[];
-  readonly #inFlight = new Map<string, number>();
-  readonly #unanswered = new Set<string>();
+  readonly #clock: Clock;
+  readonly #inFlight = new Set<{ readonly resource: string; answered?: Deferred }>();
+  readonly #unansweredAt = new Map<string, number>();
+  #forgottenAt = -Infinity;
 
-  constructor(informers: () => readonly SharedInformer[]) {
+  constructor(informers: () => readonly SharedInformer[], clock: Clock) {
+    this.#clock = clock;
     this.#informers = informers;
   }
 
   /** Whether every write to the resource since `forget` is known to have landed or not. */
   isDefinite(resource: string): boolean {
-    return !this.#unanswered.has(resource) && !this.#inFlight.get(resource);
+    return (
+      this.unansweredAt(resource) <= this.#forgottenAt &&
+      ![...this.#inFlight].some((write) => write.resource === resource)
+    );
   }
 
   forget(): void {
-    this.#unanswered.clear();
+    this.#forgottenAt = this.#clock.now();
+  }
+
+  /** When a write to the resource last got no answer. */
+  unansweredAt(resource: string): number {
+    return this.#unansweredAt.get(resource) ?? -Infinity;
+  }
+
+  /** Resolves when the writes that are in flight now have ended. */
+  whenAnswered(): Promise<unknown> {
+    return Promise.all([...this.#inFlight].map((write) => (write.answered ??= defer()).promise));
   }
 
   readonly observe: WriteObserver = (write) => {
@@ -38,20 +56,16 @@ export class WriteLedger {
       if (write.verb !== 'delete' || !name) continue;
       seen.set(partition, store.table.objects.find(scopedKey(write.resource, { namespace, name }))?.metadata.uid);
     }
-    this.#count(resource, 1);
+    const sent: { readonly resource: string; answered?: Deferred } = { resource };
+    this.#inFlight.add(sent);
     return (outcome) => {
-      this.#count(resource, -1);
-      if (outcome.type === 'unknown') this.#unanswered.add(resource);
+      this.#inFlight.delete(sent);
+      sent.answered?.resolve();
+      if (outcome.type === 'unknown') this.#unansweredAt.set(resource, this.#clock.now());
       // Looked up again: an informer that has started meanwhile may have listed before the write landed.
       for (const partition of this.#partitionsOf(write)) partition.record(write, outcome, seen.get(partition));
     };
   };
-
-  #count(resource: string, change: number): void {
-    const count = (this.#inFlight.get(resource) ?? 0) + change;
-    if (count > 0) this.#inFlight.set(resource, count);
-    else this.#inFlight.delete(resource);
-  }
 
   #partitionsOf({ resource: { group, plural }, namespace }: Write): Partition[] {
     const partitions = [];

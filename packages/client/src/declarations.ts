@@ -36,6 +36,8 @@ export interface Declarations {
     readonly fence: boolean;
     /** The author did not ask for the election, so the release that this one replaces may run without it. */
     readonly byDefault?: boolean;
+    /** Whether the replicas share the work by shards. */
+    readonly sharded?: boolean;
   };
   /** Whether anything runs on the leader alone. */
   readonly hasLeaderWork: boolean;

@@ -6,7 +6,7 @@ export { asMetadataOnly, realKindOf } from './metadata-only.js';
 export { microTime } from './micro-time.js';
 export { lacksStatusDefault, missingFields } from './missing-fields.js';
 export { accessIn, isSelection, namesOf, namespacesOption } from './namespaces.js';
-export { formatKey, parseKey } from './object.js';
+export { formatKey, parseKey, type JsonPatch } from './object.js';
 export { createPacer } from './pacer.js';
 export { resourceName, resourceOption, scopedKey } from './resource.js';
 export { hasReached, isResourceVersion } from './resource-version.js';

@@ -22,7 +22,7 @@ export interface ClusterOptions {
 }
 
 /** A cluster other than the one that holds the Lease. */
-export interface Cluster<Term> extends Controllers<Term> {
+export interface Cluster<Term extends { readonly shard?: object }> extends Controllers<Term> {
   readonly name: string;
   /** As the manager's own, its writes show in the cache at once, and are refused while a lost term's work settles. */
   readonly client: Client;
@@ -42,7 +42,7 @@ export interface ClustersHost extends Pick<ControllerSetHost, 'operator' | 'grou
 
 const HEALTH_PERIOD_MS = 5_000;
 
-export function createClusters<Term>(host: ClustersHost) {
+export function createClusters<Term extends { readonly shard?: object }>(host: ClustersHost) {
   const { operator, groups, guard } = host;
   const open = new Set<{ readonly client: ClosableClient; readonly recorder: EventRecorder }>();
 

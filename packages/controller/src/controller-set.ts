@@ -25,7 +25,7 @@ export type Cached<T, MetadataOnly, Shaped> = [Shaped] extends [never]
   : Shaped;
 
 /** Controllers can be added and removed at any time. One runs on the leader unless told otherwise. */
-export interface Controllers<Term> {
+export interface Controllers<Term extends { readonly shard?: object }> {
   controller<
     T extends KubeObject,
     On extends RunOn = 'leader',
@@ -35,11 +35,7 @@ export interface Controllers<Term> {
     resource: Resource<T>,
     options: Placement<NoInfer<T>, On, MetadataOnly, Shaped> &
       Omit<
-        ControllerOptions<
-          NoInfer<Cached<T, MetadataOnly, Shaped>>,
-          NoInfer<On extends 'leader' ? { readonly term: Term } : object>,
-          NoInfer<T>
-        >,
+        ControllerOptions<NoInfer<Cached<T, MetadataOnly, Shaped>>, NoInfer<ExtraOf<On, Term>>, NoInfer<T>>,
         'transform'
       >,
   ): ControllerHandle;
@@ -50,7 +46,11 @@ export interface Context {
   readonly term?: { guard(client: Client): Client };
 }
 
-export type RunOn = 'every-replica' | 'leader';
+export type RunOn = 'every-replica' | 'leader' | 'shard';
+
+type ExtraOf<On, Term extends { readonly shard?: object }> = On extends 'every-replica'
+  ? object
+  : { readonly term: On extends 'shard' ? Term & { readonly shard: NonNullable<Term['shard']> } : Term };
 
 export interface ControllerSetHost extends ControllerHost {
   readonly groups: Record<RunOn, Pick<Group<Context>, 'add'>>;
@@ -61,13 +61,16 @@ export interface ControllerSetHost extends ControllerHost {
 type Given = ControllerOptions<KubeObject> & Placement;
 
 /** The controllers of one cluster. It puts each in the group where it is to run, and knows what they ask of the cluster. */
-export function createControllerSet<Term>(host: ControllerSetHost) {
+export function createControllerSet<Term extends { readonly shard?: object }>(host: ControllerSetHost) {
   const { groups, cluster } = host;
   const members = new Map<ControllerHandle, ReturnType<typeof declareController>>();
 
   function controller(resource: Resource, given: Given): ControllerHandle {
     const { runOn = 'leader', critical, onFailure = cluster && 'retry', ...rest } = given ?? {};
-    const rules = { runOn: option.oneOf('every-replica', 'leader'), critical: option.boolean };
+    const rules = {
+      runOn: option.oneOf('every-replica', 'leader', ...(cluster ? [] : ['shard'])),
+      critical: option.boolean,
+    };
     checkOptions(`controller "${rest.name ?? resource?.plural}"`, { runOn, critical }, rules);
     const rival = [...members.values()].find(
       ({ standardStatus: other }) => other && resourceName(other) === resourceName(resource),
@@ -77,7 +80,13 @@ export function createControllerSet<Term>(host: ControllerSetHost) {
         `"${rival.name}" keeps the standard status of ${resourceName(resource)} already: only one controller can`,
       );
     }
-    const declared = declareController(resource, { ...rest, onFailure }, host, cluster ? `${cluster.name}/` : '');
+    const declared = declareController(
+      resource,
+      { ...rest, onFailure },
+      host,
+      cluster ? `${cluster.name}/` : '',
+      runOn === 'shard' ? runOn : undefined,
+    );
     const inCluster = cluster && {
       background: true,
       run: ((context) => {

@@ -4,12 +4,15 @@ import { resourceOption } from '@keelson/client/internal';
 import { onAbort, type Runnable, type Telemetry } from '@keelson/lifecycle';
 import { checkOptions, option, ownMetrics, resolveTelemetry } from '@keelson/lifecycle/internal';
 import type { EventRecorder } from './events/recorder.js';
+import { History } from './history.js';
 import { Loop } from './loop.js';
+import { Loops } from './loops.js';
 import { createControllerMetrics } from './metrics.js';
 import type { ControllerOptions } from './options.js';
+import { Slots } from './slots.js';
 import { SCOPE_RULES } from './sources.js';
 import { checkStatusDefault } from './status/standard.js';
-import { accessOf, wire, type Wiring } from './wiring.js';
+import { accessOf, inShard, wire, type Wiring } from './wiring.js';
 
 /** What a controller is built on. */
 export interface ControllerHost {
@@ -46,6 +49,7 @@ export function declareController(
   options: ControllerOptions<KubeObject>,
   host: ControllerHost,
   prefix: string,
+  runOn?: 'shard',
 ) {
   const ownName = checkedName(resource, options);
   const name = prefix + ownName;
@@ -56,44 +60,57 @@ export function declareController(
   const released = new AbortController();
   let wiring: Wiring;
   try {
-    wiring = wire(resource, options, { name, fieldManager, released: released.signal }, { ...host, telemetry });
+    wiring = wire(resource, options, { name, fieldManager, runOn, released: released.signal }, { ...host, telemetry });
   } catch (error) {
     // A controller that was refused leaves no informer behind.
     released.abort();
     throw error;
   }
   const series = ownMetrics(telemetry.metrics);
-  let loop: Loop | undefined;
-  const metrics = createControllerMetrics(series, name, {
-    concurrency,
-    depth: (priority) => loop?.workers.queue.depth(priority) ?? 0,
-    runningMs: () => loop?.workers.runningMs() ?? [],
-    troubles: () => loop?.troubles() ?? { failing: 0, givenUp: 0, hotLoops: 0, fights: 0 },
-  });
-  const others = (options.needs ?? []).filter((need) => !wiring.views.some(({ informer }) => informer === need));
+  const loops = new Loops();
+  const { depth, runningMs, troubles } = loops;
+  const metrics = createControllerMetrics(series, name, { concurrency, depth, runningMs, troubles });
+  const shared = {
+    name,
+    tracer,
+    timeoutMs,
+    backoff,
+    metrics,
+    clock,
+    slots: new Slots(concurrency),
+    history: new History(),
+  };
+  const others = (options.needs ?? []).filter(
+    (need) => !wiring.views.some(({ informer }) => informer.name === need.name),
+  );
 
   const controller: Controller = {
     name,
     kind: 'controller',
     needs: [...wiring.views.map((view) => view.usable), ...others],
-    pause: async (resumed) => loop?.workers.pause(resumed),
-    details: () => loop?.details() ?? {},
-    explain: (key) => loop?.explain(key),
-    trigger: (key) => loop?.trigger(key),
+    pause: async (resumed) => void (await Promise.all([...loops].map(({ workers }) => workers.pause(resumed)))),
+    details: () => loops.details(),
+    explain: (key) => loops.explain(key, wiring),
+    trigger: (key) => loops.trigger(key),
     access: () => accessOf(wiring),
     async run({ signal, overrun, ready, degraded, log: groupLog, ...extra }) {
       const log = groupLog.child({ controller: name });
       const context = { ...extra, client: extra.client.derive({ fieldManager }) };
       await options.preflight?.({ ...context, client: context.client.derive({ signal }), signal, log });
       signal.throwIfAborted();
-      const settings = { name, tracer, concurrency, timeoutMs, backoff, overrun, degraded, metrics, clock, log };
-      const running = (loop = new Loop(wiring, context, settings));
+      const running = new Loop(wiring.view.isSharded ? inShard(wiring, context) : wiring, context, {
+        ...shared,
+        overrun,
+        degraded,
+        log,
+      });
+      loops.add(running);
       ready();
       running.showTrouble();
-      if (options.standardStatus)
+      if (options.standardStatus && loops.size === 1)
         void checkStatusDefault(resource, { client: context.client, clock, log }, signal, running.showCrd);
       await new Promise((resolve) => onAbort(signal, () => resolve(running.stop())));
-      loop = undefined;
+      loops.delete(running);
     },
   };
   const release = () => {

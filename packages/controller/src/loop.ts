@@ -34,6 +34,7 @@ const SWEEP_MS = 5_000;
 /** One run of a controller: from events to keys, and from keys to passes. Nothing in it outlives a term. */
 export class Loop {
   readonly workers: Workers;
+  readonly shard: number | undefined;
   readonly #wiring: Wiring & PassTools;
   readonly #context: { readonly client: Client };
   readonly #settings: Settings;
@@ -67,6 +68,7 @@ export class Loop {
       references,
       statusEndpoint: new StatusEndpoint(resource, clock, log),
     };
+    this.shard = wiring.shard;
     this.#context = context;
     this.#settings = settings;
     this.#gate = new NamespaceGate(views, { inTerm: 'term' in context });
@@ -97,8 +99,13 @@ export class Loop {
     const { resyncMs } = options;
     const onLeft = (object: Frozen<KubeObject>) => this.#forget(object);
     this.#subscribe(view, (event, isLive) => this.#hear(event, isLive), { resyncMs, onLeft });
-    for (const source of wiring.sources)
-      this.#subscribe(source.view, (event, isLive) => this.#hearSource(source, event, isLive));
+    for (const source of wiring.sources) {
+      // A child whose slot label has been edited leaves this replica's cache, and its owner has to label it again.
+      const onMoved = (object: Frozen<KubeObject>) => this.#hearSource(source, { type: 'deleted', object }, true);
+      this.#subscribe(source.view, (event, isLive) => this.#hearSource(source, event, isLive), {
+        onLeft: source.view.isSharded ? onMoved : undefined,
+      });
+    }
     for (const read of wiring.reads) {
       this.#subscribe(read, (event) => {
         const { kind } = read.resource;
@@ -106,7 +113,8 @@ export class Loop {
           this.#wake(key, 'watch', { ...event, kind });
       });
     }
-    if (finalizers) this.#subscribe(finalizers, (event) => this.#hearUnselected(event), { resyncMs, onLeft });
+    if (finalizers)
+      this.#subscribe(finalizers, (event) => this.#hearUnselected(event), { resyncMs, onLeft, replays: true });
     this.#unlistens = views.map((each) => this.#follow(each));
   }
 
@@ -411,7 +419,7 @@ export class Loop {
     scope.cutOff.throwIfAborted();
     const object = readCached(informer, name);
     if (object) return this.#isOurs(object) ? this.#reconcile(key, object, scope) : undefined;
-    if (!live || !this.#needsCleanup(live)) return undefined;
+    if (!live || !this.#needsCleanup(live) || !this.#wiring.view.has(live)) return undefined;
     return new Pass(new ReconciledObject(this.#wiring, live, 'unselected', scope), scope, this.#wiring).run();
   }
 

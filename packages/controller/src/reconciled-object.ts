@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Informer } from '@keelson/cache';
+import type { ControllerView } from '@keelson/cache/internal';
 import {
   ConflictError,
   NotFoundError,
@@ -24,6 +25,7 @@ export type Place = 'cache' | 'unselected' | 'gone';
 interface Kind {
   readonly resource: Resource;
   readonly informer: Informer;
+  readonly view: Pick<ControllerView, 'labelsFor'>;
   /** Whether the cache may lack the status, as with `metadataOnly` or a `transform`. */
   readonly isPartial: boolean;
 }
@@ -37,6 +39,8 @@ export class ReconciledObject {
   readonly resource: Resource;
   readonly place: Place;
   readonly client: Client;
+  /** With sharding, what keeps its children in its shard. */
+  readonly childLabels: Readonly<Record<string, string>> | undefined;
   object: Frozen<KubeObject>;
   /** The generations that have the spec which this pass saw. There are several only if its own status writes raised it. */
   readonly generations: { readonly first: number | undefined; last: number | undefined };
@@ -53,6 +57,7 @@ export class ReconciledObject {
     this.place = place;
     this.client = scope.client;
     this.object = object;
+    this.childLabels = kind.view.labelsFor(object);
     this.generations = { first: object.metadata.generation, last: object.metadata.generation };
     this.#kind = kind;
     this.#scope = scope;

@@ -45,7 +45,9 @@ export function declareSources(
   }
   return [...owned, ...(options.watches ?? [])].map(({ resource, map, filter, ...scope }, index): Source => {
     const isOwned = index < owned.length;
-    const declared = isOwned && !scope.metadataOnly ? { ...scope, fieldManagers } : scope;
+    const declared = isOwned
+      ? { ...scope, role: 'owned' as const, ...(!scope.metadataOnly && { fieldManagers }) }
+      : scope;
     const view = ControllerView.of(resource) ?? declare(resource as Resource, declared);
     const { informer } = view;
     return {

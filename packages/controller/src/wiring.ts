@@ -27,6 +27,7 @@ export interface Wiring extends ChildrenHost {
   readonly reads: readonly ControllerView[];
   /** Every informer of its cluster that a pass may read, beginning with `view`. */
   readonly views: readonly ControllerView[];
+  readonly shard?: number;
   readonly fights: Fights;
   readonly recorder: EventRecorder | undefined;
   readonly serves: (resource: Resource) => boolean;
@@ -35,6 +36,7 @@ export interface Wiring extends ChildrenHost {
 interface Identity {
   readonly name: string;
   readonly fieldManager: string;
+  readonly runOn: 'shard' | undefined;
   /** Lets go of the informers. */
   readonly released: AbortSignal;
 }
@@ -42,7 +44,7 @@ interface Identity {
 export function wire(
   resource: Resource,
   options: ControllerOptions<KubeObject>,
-  { name, fieldManager, released }: Identity,
+  { name, fieldManager, runOn, released }: Identity,
   {
     cache,
     recorder,
@@ -51,14 +53,21 @@ export function wire(
 ): Wiring {
   const { namespaces, labelSelector, fieldSelector, metadataOnly, transform, finalizer, onFailure } = options;
   const declare = (kind: Resource, scope: DeclaredOptions) => {
-    const use: DeclaredOptions = { ...scope, usedBy: name, onFailure, signal: released };
+    const use: DeclaredOptions = { ...scope, ...(scope.role && { runOn }), usedBy: name, onFailure, signal: released };
     return ControllerView.of(cache.informer(kind, use))!;
   };
   const managers = {
     own: fieldManager,
     former: (options.formerFieldManagers ?? []).filter((other) => other !== fieldManager),
   };
-  const view = declare(resource, { namespaces, labelSelector, fieldSelector, metadataOnly, transform });
+  const view = declare(resource, {
+    namespaces,
+    labelSelector,
+    fieldSelector,
+    metadataOnly,
+    transform,
+    role: 'reconciled',
+  });
   const sources = declareSources(
     resource,
     options,
@@ -109,6 +118,22 @@ export function wire(
         `serves(${resourceName({ plural, group })}) needs that kind in owns, watches or reads, with optional: true`,
       );
     },
+  };
+}
+
+/** For the run of one shard. It sees only its own objects, and waits for its own catch-up. */
+export function inShard(wiring: Wiring, context: object): Wiring {
+  const { term } = context as { readonly term: { readonly shard: { readonly index: number } } };
+  const view = wiring.view.inShard(term, { alone: true });
+  return {
+    ...wiring,
+    shard: term.shard.index,
+    view,
+    informer: view.informer,
+    finalizers: wiring.finalizers?.inShard(term),
+    sources: wiring.sources.map((source) => ({ ...source, view: source.view.inShard(term) })),
+    reads: wiring.reads.map((read) => read.inShard(term)),
+    views: [view, ...wiring.views.slice(1).map((other) => other.inShard(term))],
   };
 }
 

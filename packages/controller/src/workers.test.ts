@@ -4,6 +4,8 @@ import { defer, resolveTelemetry } from '@keelson/lifecycle/internal';
 import { expect, it } from 'vitest';
 import { createRecorder } from '../test/recorder.js';
 import { Failures } from './failures.js';
+import { History } from './history.js';
+import { Slots } from './slots.js';
 import { HotLoops } from './hot-loops.js';
 import { createControllerMetrics } from './metrics.js';
 import { requeueAfter, TerminalError } from './result.js';
@@ -27,7 +29,9 @@ function setUp(work, { concurrency = 1, timeoutMs = 1e9 } = {}) {
     tracer: resolveTelemetry().tracer,
     admit: () => 'run',
     degraded: (error) => states.push(error?.message ?? 'running'),
-    ...{ concurrency, timeoutMs, clock, overrun: overrun.signal, log: recorded.telemetry.log },
+    slots: new Slots(concurrency),
+    history: new History(),
+    ...{ timeoutMs, clock, overrun: overrun.signal, log: recorded.telemetry.log },
     metrics: createControllerMetrics(recorded.telemetry.metrics, 'widgets', readings),
     async work(key, pass) {
       const signal = pass.cutOff;

@@ -12,14 +12,17 @@ import { Causes, describeCause, type Cause } from './reasons.js';
 import { isTerminal, type Requeue } from './result.js';
 import { Retries } from './retries.js';
 import type { WorkState } from './story.js';
-import { failureOf, History, toRecord } from './history.js';
+import type { Slots } from './slots.js';
+import { failureOf, toRecord, type History } from './history.js';
 import type { HotLoops } from './hot-loops.js';
 
 export interface WorkersOptions {
   /** The controller's. */
   readonly name: string;
   readonly tracer: Tracer;
-  readonly concurrency: number;
+  /** These two are the controller's, and outlast one run. */
+  readonly slots: Slots;
+  readonly history: History;
   readonly timeoutMs: number;
   readonly backoff?: Partial<Backoff>;
   /** Cuts off the passes in progress. */
@@ -56,7 +59,6 @@ export class Workers {
   readonly #active = new Map<string, Active>();
   readonly #retries: Retries;
   readonly #causes = new Causes();
-  readonly #history = new History();
   /** Passes run in the async context in which the controller started, and not in that of whoever queued their key. */
   readonly #context = new AsyncResource('KeelsonController');
   readonly #timedOut = new Map<string, Error>();
@@ -67,14 +69,12 @@ export class Workers {
   readonly #held = new Map<string | undefined, string[]>();
   readonly #unlisten: () => void;
   #state: 'working' | 'paused' | 'draining' = 'working';
-  #freeSlots: number;
   #isWoken = false;
 
   constructor(options: WorkersOptions) {
     const { overrun } = options;
     this.#options = options;
     this.#unlisten = onAbort(overrun, () => this.#active.forEach(({ cutOff }) => cutOff.abort(overrun.reason)));
-    this.#freeSlots = options.concurrency;
     this.#retries = new Retries(options.clock, (key) => this.add(key, 'retry'), options.backoff);
     this.queue = createWorkQueue(options.clock, () => {
       options.metrics.adds.inc();
@@ -119,6 +119,7 @@ export class Workers {
     this.#held.clear();
     this.#retries.clear();
     await this.settled();
+    this.#options.slots.withdraw(this.#wake);
     this.#unlisten();
   }
 
@@ -146,7 +147,7 @@ export class Workers {
   explain(key: string): WorkState {
     const { failures, hotLoops, clock } = this.#options;
     const [active, failure] = [this.#active.get(key), failures.of(key)];
-    const passes = this.#history.of(key).map(toRecord);
+    const passes = this.#options.history.of(key).map(toRecord);
     const known = { ...this.#next(key), attempts: failure?.attempts, hotLoop: hotLoops.all.get(key), passes };
     if (active)
       return {
@@ -163,17 +164,20 @@ export class Workers {
     return dueAt === Infinity ? {} : { nextPassInMs: Math.max(0, Math.round(dueAt - this.#options.clock.now())) };
   }
 
-  #wake(): void {
-    if (this.#isWoken || this.#freeSlots === 0) return;
+  readonly #wake = (): void => {
+    if (this.#isWoken || !this.#options.slots.ask(this.#wake)) return;
     this.#isWoken = true;
     void this.#context.runInAsyncScope(this.#takeKeys, this);
-  }
+  };
 
   async #takeKeys(): Promise<void> {
     // Never inside the informer's handler; and passes that wait for nothing must not keep the event loop to themselves.
     await (this.#pacer.due() ? this.#pacer.rest() : Promise.resolve());
     this.#isWoken = false;
-    for (let next; this.#freeSlots > 0 && this.#state === 'working' && (next = this.queue.take());) {
+    const { slots } = this.#options;
+    while (slots.ask(this.#wake)) {
+      const next = this.#state === 'working' && this.queue.take();
+      if (!next) return slots.withdraw(this.#wake);
       const admission = this.#options.admit(next.key);
       const delayMs = this.#options.hotLoops.delayMs(next.key);
       if (admission === 'run' && delayMs > 0) this.#delay(next.key, delayMs);
@@ -217,7 +221,7 @@ export class Workers {
     };
     const active: Active = { startedAt: clock.now(), cutOff: controller, pass, settled: defer(), overdue: false };
     metrics.waited.observe(waitedMs / 1_000);
-    this.#freeSlots--;
+    this.#options.slots.take(this.#wake);
     this.#active.set(key, active);
     this.#retries.suspend(key);
     if (overrun.aborted) active.cutOff.abort(overrun.reason);
@@ -243,11 +247,10 @@ export class Workers {
     active.cutOff.abort(this.#passEnded);
     this.#record(key, active, error);
     this.#active.delete(key);
-    if (!active.overdue) this.#freeSlots++;
+    if (!active.overdue) this.#options.slots.release();
     if (!active.overdue && this.#timedOut.delete(key)) this.#showTimeouts();
     this.queue.done(key);
     active.settled.resolve();
-    this.#wake();
   }
 
   #trace(key: string, pass: RunningPass, logFields: Record<string, string>): Promise<Requeue | undefined> {
@@ -287,7 +290,7 @@ export class Workers {
       waitingFor,
       failure: error && failureOf(pass, error),
     };
-    this.#history.add(key, ended, { isTroubled: Boolean(error ?? waitingFor) || hotLoops.all.has(key) });
+    this.#options.history.add(key, ended, { isTroubled: Boolean(error ?? waitingFor) || hotLoops.all.has(key) });
   }
 
   /** A pass that ignores its signal keeps its key, so that the key never runs twice at once, but gives up its slot. */
@@ -301,8 +304,7 @@ export class Workers {
     this.#timedOut.set(key, error);
     this.#showTimeouts();
     active.overdue = true;
-    this.#freeSlots++;
-    this.#wake();
+    this.#options.slots.release();
   }
 
   #showTimeouts(): void {

@@ -57,6 +57,9 @@ export function planOf(module: OperatorModule, overrides: Settings = {}, given: 
   return { settings, declarations, options: all, manifests, installation };
 }
 
+/** A new member waits half of this for others to join, and here none will. */
+const JOIN_QUICKLY_MS = 200;
+
 /** The deployed settings, but on loopback. It elects as it would in a pod. */
 export function localSettings({ settings, declarations }: Plan, endpoints: Endpoints): Settings {
   const { kubeconfig, probesPort, webhookPort, certificateDirectory: directory } = endpoints;
@@ -66,7 +69,15 @@ export function localSettings({ settings, declarations }: Plan, endpoints: Endpo
   return {
     ...settings,
     kubeconfig,
-    leaderElection: lease ? { ...timings, name: lease.name, namespace: lease.namespace, fence: lease.fence } : false,
+    leaderElection: lease
+      ? {
+          ...(lease.sharded && { retryPeriodMs: JOIN_QUICKLY_MS }),
+          ...timings,
+          name: lease.name,
+          namespace: lease.namespace,
+          fence: lease.fence,
+        }
+      : false,
     probes: { host, port: probesPort },
     metrics: { host, port: probesPort },
     webhooks: webhooks && { host, port: webhookPort, certificates: { directory } },

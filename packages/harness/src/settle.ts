@@ -84,11 +84,12 @@ export async function settle(subject: Subject, options: SettleOptions = {}): Pro
 
 function workOf({ manager, failure }: Replica, { elects }: Subject): string | undefined {
   if (failure) throw failure;
-  const { state, message, leader, components } = manager.status.snapshot();
+  const { state, message, leader, shards = [], components } = manager.status.snapshot();
   if (['stopping', 'stopped', 'failed'].includes(state))
     throw new NotSettledError(`the operator is ${state}${message ? `: ${message}` : ''}`);
   if (state === 'pending' || state === 'starting') return 'it is starting';
   if (elects && !leader) return 'it does not lead';
+  if (shards.some(({ holder }) => !holder)) return 'some shards have no holder';
   for (const { name, kind, state, details: { hotLoops = [], active = [], queueDepth } = {} } of components) {
     const [loop] = hotLoops;
     if (loop)

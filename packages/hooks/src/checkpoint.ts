@@ -78,6 +78,11 @@ export class Checkpoint {
     this.#state = 'closed';
   }
 
+  discard(): void {
+    this.close();
+    for (const hook of this.#hooks) hook.hide();
+  }
+
   async untilOutdated(signal: AbortSignal): Promise<void> {
     if (this.#outdated) return;
     const { promise, resolve } = defer();

@@ -90,6 +90,11 @@ export class Hook {
     (this.#reporter ??= trackComponent(this.#telemetry, { name: this.component, kind: 'hook', critical })).set(state);
   }
 
+  hide(): void {
+    this.#reporter?.remove();
+    this.#reporter = undefined;
+  }
+
   /** Resolves with the failure, if any. Being stopped is none. */
   async attempt(scope: Scope, contextFor: ContextFactory, onOutdated?: () => void): Promise<HookError | undefined> {
     const { log, clock } = this.#telemetry;
@@ -113,10 +118,7 @@ export class Hook {
       cancelProgress();
       settled();
     }
-    if (this.failures === 0) {
-      this.#reporter?.remove();
-      this.#reporter = undefined;
-    }
+    if (this.failures === 0) this.hide();
     return undefined;
   }
 

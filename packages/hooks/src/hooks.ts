@@ -49,6 +49,8 @@ export interface Hooks<Contexts> extends HookRegistry<Contexts> {
   seal(...checkpoints: (keyof Contexts & string)[]): void;
   /** Says that these checkpoints will not come again, so that adding a hook to one is an error. */
   close(...checkpoints: (keyof Contexts & string)[]): void;
+  /** Takes its hooks out of the status, for when it will not be used again. */
+  discard(): void;
   /** Resolves when no hook is being retried any more, which the abort of its scope brings about. */
   settled(): Promise<void>;
 }
@@ -126,6 +128,7 @@ export function createHooks<Contexts extends Record<keyof Contexts, object>>(
     has: (...names) => names.some((name) => find(name).size > 0),
     seal: (...names) => names.forEach((name) => find(name).seal()),
     close: (...names) => names.forEach((name) => find(name).close()),
+    discard: () => checkpoints.forEach((checkpoint) => checkpoint.discard()),
     settled: async () => void (await Promise.all(checkpoints.flatMap(({ retries }) => retries))),
   };
 }

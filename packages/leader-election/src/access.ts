@@ -11,17 +11,19 @@ export interface Right {
   readonly name?: string;
 }
 
+type LeaseKey = ObjectKey & { readonly sharded?: boolean };
+
 /** The rights that an elector needs on its Lease. Without a namespace, that is in the operator's own. */
-export function leaseAccess({ namespace, name }: ObjectKey): Access[] {
+export function leaseAccess({ namespace, name, sharded }: LeaseKey): Access[] {
   const where = { resource: Lease, namespaces: namespace ? [namespace] : ('own' as const) };
   return [
     { ...where, verbs: ['create'] },
-    { ...where, verbs: ['get', 'update', 'watch'], names: [name] },
+    { ...where, verbs: ['get', 'update', 'watch', ...(sharded ? ['patch'] : [])], names: [name] },
   ];
 }
 
 /** Leaves `watch` out, as a replica can poll. */
-export async function checkLeaseAccess(client: Client, lease: ObjectKey, options: RequestOptions): Promise<void> {
+export async function checkLeaseAccess(client: Client, lease: LeaseKey, options: RequestOptions): Promise<void> {
   const namespace = lease.namespace ?? (await client.defaultNamespace(options));
   const needed = rightsOf(leaseAccess(lease), namespace).filter(({ verb }) => verb !== 'watch');
   const verbs = (await denied(client, needed, options)).map(({ verb }) => verb).join(', ');

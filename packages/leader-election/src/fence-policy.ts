@@ -1,11 +1,14 @@
 import type { ObjectKey } from '@keelson/client';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
 import { dnsName } from './options.js';
+import { GROUP, SEAT_PREFIX } from './shards/record.js';
 
 /** The keys under which a fenced write names its Lease and its term. Installed policies read them, so they are fixed. */
 export const FENCE_EXTRAS = { lease: 'keelson.dev/lease', term: 'keelson.dev/term' } as const;
 
 export const FENCE_MESSAGE = 'the write comes from a term that has ended';
+
+const EXTRA = 'request.userInfo.extra';
 
 export interface FenceManifest {
   readonly apiVersion: string;
@@ -14,17 +17,40 @@ export interface FenceManifest {
   readonly spec: object;
 }
 
-/** The ValidatingAdmissionPolicy, and its binding, that refuse writes from the past terms of one Lease. */
-export function fencePolicy({ namespace, name }: Required<ObjectKey>): FenceManifest[] {
+/** What a fenced write gives as its Lease. A group's differs, as its terms must not meet the policy for a sole leader's. */
+export const fenceKeyOf = ({ namespace, name }: Required<ObjectKey>, sharded = false) =>
+  `${namespace}/${name}${sharded ? '/shards' : ''}`;
+
+/**
+ * The ValidatingAdmissionPolicy, and its binding, that refuse writes from the past terms of one Lease. With `sharded`, there
+ * is a second pair, for the terms of a group.
+ */
+export function fencePolicy({
+  namespace,
+  name,
+  sharded,
+}: Required<ObjectKey> & { readonly sharded?: boolean }): FenceManifest[] {
   checkOptions(
     'fencePolicy',
     { namespace, name },
     { namespace: option.required(dnsName), name: option.required(dnsName) },
   );
+  const term = `${EXTRA}[${JSON.stringify(FENCE_EXTRAS.term)}][0]`;
+  const transitions = 'params.spec.?leaseTransitions.orValue(0)';
+  // A group's write carries `<term>:<seat>`. The server's copy of the Lease may lag, so a term that it has yet to see passes.
+  const [number, seat] = [0, 1].map((part) => `${term}.split(':')[${part}]`);
+  const holding = `params.metadata.?annotations[?('${SEAT_PREFIX}' + ${seat})].orValue('')`;
+  const isHeld = `params.spec.?holderIdentity.orValue('') == '${GROUP}' && ${holding}.startsWith(${number} + ' ')`;
+  return [
+    ...policyOf({ namespace, name }, false, `int(${term}) >= ${transitions}`),
+    ...(sharded ? policyOf({ namespace, name }, true, `int(${number}) > ${transitions} || (${isHeld})`) : []),
+  ];
+}
+
+function policyOf({ namespace, name }: Required<ObjectKey>, sharded: boolean, expression: string): FenceManifest[] {
   const apiVersion = 'admissionregistration.k8s.io/v1';
-  const metadata = { name: `${name}.${namespace}.fence.keelson.dev` };
-  const extra = 'request.userInfo.extra';
-  const [lease, term, leaseKey] = [FENCE_EXTRAS.lease, FENCE_EXTRAS.term, `${namespace}/${name}`].map((text) =>
+  const metadata = { name: `${name}.${namespace}.${sharded ? 'shard-fence' : 'fence'}.keelson.dev` };
+  const [lease, leaseKey] = [FENCE_EXTRAS.lease, fenceKeyOf({ namespace, name }, sharded)].map((text) =>
     JSON.stringify(text),
   );
   const everything = { apiGroups: ['*'], apiVersions: ['*'], resources: ['*/*'] };
@@ -37,12 +63,12 @@ export function fencePolicy({ namespace, name }: Required<ObjectKey>): FenceMani
     matchConditions: [
       {
         name: 'carries-a-term',
-        expression: `has(${extra}) && ${lease} in ${extra} && ${leaseKey} in ${extra}[${lease}]`,
+        expression: `has(${EXTRA}) && ${lease} in ${EXTRA} && ${leaseKey} in ${EXTRA}[${lease}]`,
       },
     ],
     validations: [
       {
-        expression: `int(${extra}[${term}][0]) >= params.spec.?leaseTransitions.orValue(0)`,
+        expression,
         message: FENCE_MESSAGE,
         reason: 'Forbidden',
       },

@@ -4,7 +4,7 @@ import { ApiError, ForbiddenError, isOutage, Lease, type Access, type Client, ty
 import { pause, type Clock } from '@keelson/lifecycle';
 import { toError } from '@keelson/lifecycle/internal';
 import { leaseAccess } from './access.js';
-import { FENCE_MESSAGE } from './fence-policy.js';
+import { FENCE_MESSAGE, fenceKeyOf } from './fence-policy.js';
 import { proveImpersonation, type Impersonation } from './impersonation.js';
 
 export type FenceState =
@@ -20,6 +20,8 @@ export type FenceState =
 export interface FenceOptions {
   readonly client: Client;
   readonly lease: Required<ObjectKey>;
+  /** Whether the terms are those of a group, which have a policy of their own. */
+  readonly sharded?: boolean;
   /** The `fence` option. */
   readonly demanded: boolean | undefined;
   readonly access: () => readonly Access[];
@@ -46,22 +48,27 @@ export class Fence {
   }
 
   /** For a term's writes. A person's kubeconfig may impersonate anyone, which is no sign that it was meant to. */
-  headersOf(term: number): Record<string, string | string[]> {
+  headersOf(term: number, seat?: number | string): Record<string, string | string[]> {
     const impersonation = this.#impersonation;
     if (typeof impersonation === 'string') return {};
     const isUsed = this.#options.demanded ?? (impersonation.isServiceAccount || this.#wasSeen);
-    return isUsed ? impersonation.headersOf(term) : {};
+    return isUsed ? impersonation.headersOf(seat === undefined ? term : `${term}:${seat}`) : {};
   }
 
   /** Finds out whether writes can carry a term. If they cannot, a demanded fence throws. */
   async prepare(signal: AbortSignal): Promise<void> {
-    const { client, lease, demanded, access, timeoutMs } = this.#options;
+    const { client, lease, sharded, demanded, access, timeoutMs } = this.#options;
     if (demanded === false) return;
     try {
-      this.#impersonation = await proveImpersonation(client, lease, [...leaseAccess(lease), ...access()], {
-        signal,
-        timeoutMs,
-      });
+      this.#impersonation = await proveImpersonation(
+        client,
+        fenceKeyOf(lease, sharded),
+        [...leaseAccess(lease), ...access()],
+        {
+          signal,
+          timeoutMs,
+        },
+      );
     } catch (error) {
       if (demanded || signal.aborted || isOutage(error)) throw error;
       this.#impersonation = toError(error).message;
@@ -124,9 +131,10 @@ export class Fence {
 
   /** Whether the fence refuses a write of that term. A create needs no version, and every elector has the right to it. */
   async #refuses(term: number, signal: AbortSignal): Promise<boolean> {
-    const { client, lease, timeoutMs } = this.#options;
+    const { client, lease, sharded, timeoutMs } = this.#options;
     if (typeof this.#impersonation === 'string') return false;
-    const asTerm = client.derive({ writeHeaders: this.#impersonation.headersOf(term) });
+    // Either is refused exactly if the server's copy of the Lease has a higher number.
+    const asTerm = client.derive({ writeHeaders: this.#impersonation.headersOf(sharded ? `${term + 1}:none` : term) });
     try {
       await asTerm.create(Lease, { metadata: lease }, { dryRun: true, signal, timeoutMs });
     } catch (error) {

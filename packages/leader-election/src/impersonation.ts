@@ -1,4 +1,4 @@
-import { SelfSubjectReview, type Access, type Client, type ObjectKey } from '@keelson/client';
+import { SelfSubjectReview, type Access, type Client } from '@keelson/client';
 import type { RequestOptions } from '@keelson/client/internal';
 import { denied, rightsOf, type Right } from './access.js';
 import { FENCE_EXTRAS } from './fence-policy.js';
@@ -6,21 +6,20 @@ import { FENCE_EXTRAS } from './fence-policy.js';
 /** How a write carries a term's number: its user impersonates itself, with two extras. */
 export interface Impersonation {
   readonly isServiceAccount: boolean;
-  headersOf(term: number): Record<string, string | string[]>;
+  headersOf(term: number | string): Record<string, string | string[]>;
 }
 
 /** Throws, and says why, unless this user may impersonate itself and then still has those of `access` that it has now. */
 export async function proveImpersonation(
   client: Client,
-  lease: Required<ObjectKey>,
+  leaseKey: string,
   access: readonly Access[],
   options: RequestOptions,
 ): Promise<Impersonation> {
   const { username = '', groups = [] } = (await client.create(SelfSubjectReview, {}, options)).status?.userInfo ?? {};
   const [, namespace, account] = /^system:serviceaccount:([^:]+):(.+)$/.exec(username) ?? [];
-  const leaseKey = `${lease.namespace}/${lease.name}`;
   const extra = (key: string) => `impersonate-extra-${encodeURIComponent(key).toLowerCase()}`;
-  const headersOf = (term: number) => ({
+  const headersOf = (term: number | string) => ({
     'impersonate-user': username,
     // The server works out a service account's groups by itself.
     ...(!account && { 'impersonate-group': groups }),

@@ -1,5 +1,4 @@
-import { isOutage, type Access, type Client, type Draft, type Lease } from '@keelson/client';
-import { locationOf } from '@keelson/client/internal';
+import { isOutage, type Access, type Draft, type Lease } from '@keelson/client';
 import { backoffDelay, linkSignals, onAbort, pause, type Telemetry } from '@keelson/lifecycle';
 import {
   resolveTelemetry,
@@ -11,10 +10,9 @@ import {
 import { checkLeaseAccess, leaseAccess } from './access.js';
 import { acquire } from './acquire.js';
 import { ALREADY_CAMPAIGNING, type Elector, type RunOptions, type Tenure } from './elector.js';
-import { Fence } from './fence.js';
 import { LeaseView, type LeaseMemory } from './lease-view.js';
-import { Namesakes } from './namesakes.js';
 import { checkElectorOptions, type ElectorOptions } from './options.js';
+import { prepare } from './preparation.js';
 import { holderOf } from './record.js';
 import { release } from './release.js';
 import { defaultIdentity, LeadershipReporter } from './leadership-reporter.js';
@@ -105,14 +103,15 @@ class LeaseElector implements Elector {
     const onRelease = (standAside: boolean) => (this.#falseStarts = standAside ? this.#falseStarts + 1 : 0);
     try {
       await this.#standAside(signal);
-      const { key, fence, namesakes } = await this.#prepare(leaseClient, signal);
+      const setting = {
+        client: leaseClient,
+        timings,
+        clock: telemetry.clock,
+        onFailure: this.#cannotCampaign.bind(this),
+      };
+      const { key, fence, namesakes, qualify } = await prepare(this.#options, setting, signal);
       view = new LeaseView(leaseClient, key, this.#memory, timings, telemetry);
       void view.watch(over.signal);
-      const qualify = async (next: number) => {
-        const objection = await namesakes?.objection(signal);
-        if (objection) throw Object.assign(new Error(objection), { reason: 'LeaseHeldElsewhere' });
-        return fence.numberFrom(next, signal);
-      };
       const win = await acquire(
         view,
         { identity, timings, clock: telemetry.clock, qualify, onBid, onProgress },
@@ -134,27 +133,6 @@ class LeaseElector implements Elector {
     this.#reporter.set({ state: 'standby' });
     const delayMs = this.#timings.retryPeriodMs * STAND_ASIDE_PERIODS + backoffDelay(RETRY_BACKOFF, this.#falseStarts);
     await pause(delayMs, signal, this.#telemetry.clock);
-  }
-
-  /** Finds out where the Lease is and, for the fence, who this replica is. Rejects only on abort. */
-  async #prepare(client: Client, signal: AbortSignal) {
-    const { name, namespace, fence: demanded, access = () => [] } = this.#options;
-    const { clock } = this.#telemetry;
-    const { retryPeriodMs, requestTimeoutMs: timeoutMs } = this.#timings;
-    for (;;) {
-      signal.throwIfAborted();
-      try {
-        const location = await locationOf(client, { signal });
-        const key = { namespace: namespace ?? location.namespace, name };
-        const fence = new Fence({ client, lease: key, demanded, access, timeoutMs, clock });
-        await fence.prepare(signal);
-        const isGuessed = namespace === undefined && !location.inPod;
-        return { key, fence, namesakes: isGuessed ? new Namesakes(client, key, this.#timings, clock) : undefined };
-      } catch (thrown) {
-        if (!signal.aborted) this.#cannotCampaign(toError(thrown));
-        await pause(retryPeriodMs, signal, clock);
-      }
-    }
   }
 
   #cannotCampaign(cause: Error): void {

@@ -1,5 +1,5 @@
 import { ExpiredError, ForbiddenError, Lease, type Client, type Draft, type ObjectKey } from '@keelson/client';
-import { hasReached } from '@keelson/client/internal';
+import { hasReached, type JsonPatch } from '@keelson/client/internal';
 import { abortable, pause, type Telemetry } from '@keelson/lifecycle';
 import { defer } from '@keelson/lifecycle/internal';
 import { durationOf, holderOf, transitionsOf } from './record.js';
@@ -58,6 +58,12 @@ export class LeaseView {
   write(draft: Draft<Lease>, signal: AbortSignal): Promise<Lease> {
     const verb = draft.metadata?.resourceVersion ? 'update' : 'create';
     return this.#ask((timeoutMs) => this.#client[verb](Lease, draft, { signal, timeoutMs }));
+  }
+
+  patch(operations: JsonPatch, signal: AbortSignal): Promise<Lease> {
+    return this.#ask((timeoutMs) =>
+      this.#client.patch(Lease, this.key, operations, { signal, timeoutMs, managedFields: false }),
+    );
   }
 
   /** Only ever makes things faster: without it, a standby polls and a leader learns from its renewals. */

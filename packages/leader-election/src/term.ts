@@ -10,12 +10,25 @@ import type { Clock } from '@keelson/lifecycle';
  */
 export type TermEndReason = 'stopped' | 'expired' | 'usurped' | 'deleted';
 
+export interface Shard {
+  readonly index: number;
+  readonly count: number;
+}
+
+export interface ShardTerm extends Term {
+  readonly shard: Shard;
+}
+
+const WHOLE: Shard = Object.freeze({ index: 0, count: 1 });
+
 /** One unbroken stretch of leadership. */
 export interface Term {
   /** Higher than that of every earlier term. It is the Lease's `leaseTransitions`. */
   readonly number: number;
   /** Aborts when this replica can no longer prove that it holds the Lease. A request already sent may still land. */
   readonly signal: AbortSignal;
+  /** The keys that it is for. A leader without sharding has them all, as shard 0 of 1, and one in a group has none. */
+  readonly shard?: Shard;
   /** Absent while it lasts. */
   readonly reason: TermEndReason | undefined;
   /** Checks the term's deadline as each write is sent, and is dead for good once the term has ended. */
@@ -45,12 +58,19 @@ export class TermController {
   /** Why the last renewal failed. */
   trouble: Error | undefined;
 
-  constructor(number: number, client: Client, clock: Clock, writeHeaders?: DeriveOptions['writeHeaders']) {
+  constructor(
+    number: number,
+    client: Client,
+    clock: Clock,
+    writeHeaders?: DeriveOptions['writeHeaders'],
+    shard: Shard | 'none' = WHOLE,
+  ) {
     const { signal } = this.#ended;
     this.#clock = clock;
     this.term = {
       number,
       signal,
+      shard: shard === 'none' ? undefined : shard,
       client: client.derive({ signal, guard: this.guard, writeHeaders }),
       guard: (other) =>
         other.derive({ signal, guard: this.guard, ...(isSameCluster(client, other) && { writeHeaders }) }),

@@ -10,10 +10,12 @@ import {
 import type { Elector, RunOptions, Tenure } from './elector.js';
 import type { Term } from './term.js';
 
+export type Won = Pick<Tenure, 'term' | 'guard' | 'wonAt' | 'hint'>;
+
 /** What a replica does with each term that it wins. */
 export interface TermWork {
   /** Starts the work, and resolves once it has settled: after `ending` has aborted, or with the failure that ended it. */
-  lead(tenure: Tenure, ending: AbortSignal): Promise<Verdict | undefined>;
+  lead(tenure: Won, ending: AbortSignal): Promise<Verdict | undefined>;
   /** The term has ended, and the Lease is still held. Resolves with the hint for the next leader. */
   handOver(term: Term): Promise<unknown>;
   /** The Lease is free again. */
@@ -68,7 +70,8 @@ export async function runTerms(
   checkOptions('run', options, { signal: option.required(option.signal), cache: option.object });
   const { signal, cache } = options;
 
-  async function lead(tenure: Tenure, ending: AbortSignal): Promise<Verdict | undefined> {
+  async function lead(won: Won, ending: AbortSignal): Promise<Verdict | undefined> {
+    const tenure = won as Tenure;
     const { term } = tenure;
     onAbort(ending, tenure.end);
     const alone = standaloneScope('the term');

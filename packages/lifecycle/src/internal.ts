@@ -44,3 +44,5 @@ export type {
 export type { Fight, HotLoop, KeyStory, PassRecord } from './story.js';
 export { watchEventLoop } from './event-loop.js';
 export type { EventLoopState, LastTerm } from './reporter.js';
+export { mergeCopies, ReplicatedGroup } from './replicated.js';
+export type { ShardHolding } from './reporter.js';

@@ -37,7 +37,7 @@ export interface ComponentDeclaration {
   /** Called whenever a snapshot is taken. */
   readonly details?: () => ComponentDetails;
   /** Gives nothing while the component is not running. */
-  readonly explain?: (key: string) => KeyStory | undefined;
+  readonly explain?: (key: string) => Promise<KeyStory | undefined>;
 }
 
 export interface ComponentReporter {
@@ -79,6 +79,12 @@ export interface LastTerm {
   readonly message?: string;
 }
 
+export interface ShardHolding {
+  readonly index: number;
+  readonly holder?: string;
+  readonly term?: number;
+}
+
 export interface EventLoopState {
   /** The worst delay of a timer in the last minute. */
   readonly lagMs: number;
@@ -96,6 +102,7 @@ export interface StatusReporter {
   service(state: ComponentState): void;
   checkpoint(checkpoint: PassedCheckpoint): void;
   leadership(leadership: Leadership): void;
+  shards(shards: readonly ShardHolding[]): void;
   eventLoop(read: () => EventLoopState): void;
   /** Says that only a restart can mend the process, until the returned undo is called. */
   wedged(name: string, error: Error): () => void;
@@ -107,6 +114,7 @@ export const noStatus: StatusReporter = {
   service() {},
   checkpoint() {},
   leadership() {},
+  shards() {},
   eventLoop() {},
   wedged: () => () => {},
 };

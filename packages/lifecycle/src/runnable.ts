@@ -39,7 +39,7 @@ export interface Runnable<Context = object> {
   /** Shown in the status, and in the error of a stop that overruns. */
   details?(): ComponentDetails;
   /** Answers `/statusz` about one of its keys. */
-  explain?(key: string): KeyStory | undefined;
+  explain?(key: string): Promise<KeyStory | undefined>;
 }
 
 export interface RunnableOptions {

@@ -39,7 +39,10 @@ export interface KeyStory {
     | 'filtered-out'
     | 'invalid'
     | 'idle'
+    | 'standby'
     | 'unknown';
+  /** With sharding, the key's. */
+  readonly shard?: number;
   readonly message?: string;
   /** When a retry or a timer is due. */
   readonly nextPassInMs?: number;

@@ -2,7 +2,7 @@ import type { Cache } from '@keelson/cache';
 import { isBehind, needOf } from '@keelson/cache/internal';
 import { isOutage, type Client } from '@keelson/client';
 import type { HooksOptions } from '@keelson/hooks';
-import type { Term } from '@keelson/leader-election';
+import type { ShardTerm, Term } from '@keelson/leader-election';
 import { Stage } from '@keelson/lifecycle/internal';
 
 export interface ReplicaContext {
@@ -13,6 +13,10 @@ export interface LeaderContext {
   /** The term's: it stops writing when the term ends. */
   readonly client: Client;
   readonly term: Term;
+}
+
+export interface ShardContext extends LeaderContext {
+  readonly term: ShardTerm;
 }
 
 /** The checkpoints, in order, and what their hooks get on top of a signal and a log. */
@@ -33,7 +37,9 @@ export interface Checkpoints {
   afterShutdown: ReplicaContext;
 }
 
-export function checkpointsOver({ readStrictly }: Cache): HooksOptions<Checkpoints>['checkpoints'] {
+export function checkpointsOver({
+  readStrictly,
+}: Pick<Cache, 'readStrictly'>): HooksOptions<Checkpoints>['checkpoints'] {
   const strict = { around: readStrictly, needOf };
   // An informer that is behind says as little about the hook that read it as an outage does.
   const perTerm = { perTerm: true, isTransient: (error: Error) => isOutage(error) || isBehind(error) };

@@ -1,6 +1,7 @@
 import { createService, type Runnable, type RunnableOptions } from '@keelson/lifecycle';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
 import type { ReplicaContext } from './checkpoints.js';
+import { placeHooks } from './hooks.js';
 import type { Manager } from './manager.js';
 import { checkManagerOptions, type ManagerOptions } from './options.js';
 import { createParts } from './parts.js';
@@ -27,16 +28,20 @@ export function createManager(options: ManagerOptions): Manager {
     checkOptions(
       `runnable "${runnable?.name}"`,
       { runOn },
-      { runOn: option.required(option.oneOf('every-replica', 'leader')) },
+      { runOn: option.required(option.oneOf('every-replica', 'leader', 'shard')) },
     );
-    return (runOn === 'leader' ? leaderWork : parts.runnables).add(runnable, rest);
+    return (runOn === 'leader' ? leaderWork : runOn === 'shard' ? parts.shardWork : parts.runnables).add(
+      runnable,
+      rest,
+    );
   }
 
   return {
     ...service,
     client: parts.client.derive({ guard: election.guard }),
     cache: { informer: parts.cache.informer, lagging: parts.cache.lagging },
-    hooks: { on: hooks.on, provide: hooks.provide },
+    hooks: placeHooks(hooks, parts.shards?.hooks),
+    shardBy: parts.cache.sharding.shardBy,
     webhooks: webhooks.routes,
     events: { about: parts.recorder.about },
     status: parts.status,

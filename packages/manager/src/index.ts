@@ -70,7 +70,7 @@ export {
 } from '@keelson/controller';
 export type { ControllerHandle } from '@keelson/controller/internal';
 export type { Provided } from '@keelson/hooks';
-export { TermEndedError, type Term } from '@keelson/leader-election';
+export { TermEndedError, type ShardTerm, type Term } from '@keelson/leader-election';
 export {
   ComponentError,
   StartError,

@@ -1,6 +1,6 @@
 import type { ClientOptions, Namespaces } from '@keelson/client';
 import { namespacesOption } from '@keelson/client/internal';
-import type { LeaderElectionOptions } from '@keelson/leader-election/internal';
+import type { LeaderElectionOptions, ShardingOptions } from '@keelson/leader-election/internal';
 import type { FailurePolicy, ServiceOptions } from '@keelson/lifecycle';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
 import { OBSERVABILITY_RULES, type ObservabilityOptions } from '@keelson/status/internal';
@@ -15,6 +15,8 @@ export interface ManagerOptions extends ObservabilityOptions {
   readonly namespaces?: Namespaces;
   /** @defaultValue on in a pod, unless `kubeconfig` is given */
   readonly leaderElection?: boolean | LeaderElectionOptions;
+  /** Makes the replicas share what is declared with `runOn: 'shard'`. @defaultValue the leader has it all */
+  readonly sharding?: ShardingOptions;
   /** The server runs only if a route is declared. @defaultValue port 9443, with self-managed certificates */
   readonly webhooks?: OperatorWebhookOptions;
   /** For every runnable, controller, hook and informer that has no policy of its own. @defaultValue 'fail' */
@@ -35,6 +37,7 @@ export function checkManagerOptions(options: ManagerOptions): void {
     kubeconfig: option.any,
     namespaces: namespacesOption,
     leaderElection: option.any,
+    sharding: option.object,
     webhooks: option.object,
     onFailure: option.policy,
     onStartFailures: option.function,

@@ -9,7 +9,7 @@ type Sequence = Pick<ServiceOptions, 'start' | 'onStopping' | 'stop'>;
 /** The order in which a manager starts and stops. `started` resolves once `onStartFailures` has let the start stand. */
 export function createSequence(parts: Parts, started: () => Promise<void>): Sequence {
   const { client, cache, hooks, webhooks, election, probeServer, metricsServer } = parts;
-  const { runnables, replicaControllers, leaderWork } = parts;
+  const { runnables, replicaControllers, leaderWork, shards } = parts;
   const { clock, status } = parts.telemetry;
   const context = (signal: AbortSignal) => ({ client: client.derive({ signal }) });
   const drain = new AbortController();
@@ -20,8 +20,9 @@ export function createSequence(parts: Parts, started: () => Promise<void>): Sequ
 
   async function lead(scope: Scope, onSettled: () => void): Promise<void> {
     leaderWork.standBy();
+    shards?.runnables.standBy();
     if (election.elects) await abortable(started(), scope.signal);
-    await election.serve(termWork(parts, scope, onSettled), { ...scope, drain: drain.signal });
+    await election.serve(termWork(parts, scope, onSettled), { ...scope, drain: drain.signal }, shards?.work(scope));
   }
 
   return {
@@ -64,7 +65,7 @@ export function createSequence(parts: Parts, started: () => Promise<void>): Sequ
       hooks.close('beforeCacheSync', 'afterCacheSync', 'beforeLeaderCacheSync', 'afterLeaderCacheSync');
       if (begun) await finish('beforeShutdown', hooks.run('beforeShutdown', context, { ...scope, signal: overrun }));
       drain.abort();
-      const leaderStopped = Promise.resolve(terms).then(leaderWork.stop);
+      const leaderStopped = Promise.resolve(terms).then(leaderWork.stop).then(shards?.runnables.stop);
       await finish('controllers', Promise.all([leaderStopped, replicaControllers.stop(), hooks.settled()]));
       hooks.close('leadershipEnded');
       await webhooks.lingerUntil(unreadySince + parts.shutdownDelayMs, overrun);

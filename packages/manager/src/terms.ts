@@ -1,8 +1,19 @@
-import type { Tenure } from '@keelson/leader-election';
-import type { TermWork } from '@keelson/leader-election/internal';
-import { linkSignals, whenAborted, type Scope } from '@keelson/lifecycle';
+import type { Cache } from '@keelson/cache';
+import type { Client } from '@keelson/client';
+import type { Hooks } from '@keelson/hooks';
+import type { TermWork, Won } from '@keelson/leader-election/internal';
+import { linkSignals, whenAborted, type Group, type Scope } from '@keelson/lifecycle';
 import { unlessAborted } from '@keelson/lifecycle/internal';
-import type { Parts } from './parts.js';
+import type { Checkpoints, ReplicaContext } from './checkpoints.js';
+
+/** The leader's, or one shard's copies. */
+interface Parts {
+  readonly client: Client;
+  readonly cache: Pick<Cache, 'beginTerm' | 'endTerm'>;
+  readonly hooks: Hooks<Checkpoints>;
+  readonly leaderWork: Group<ReplicaContext>;
+  readonly election: { readonly elects: boolean };
+}
 
 /** What a manager does in each term. `onSettled` is called when one has come up, or has failed to. */
 export function termWork(
@@ -11,7 +22,7 @@ export function termWork(
   onSettled: () => void,
 ): TermWork {
   /** Resolves when no more is to be started, with the failure that keeps this replica from leading, if any. */
-  async function startWork(tenure: Tenure, scope: Scope) {
+  async function startWork(tenure: Won, scope: Scope) {
     const { term } = tenure;
     const context = (signal: AbortSignal) => ({ term, client: term.client.derive({ signal }) });
     const working = { term, client: term.client };

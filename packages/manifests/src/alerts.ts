@@ -33,6 +33,14 @@ export function alertManifests({
         'critical',
         'no replica leads, so nothing is reconciled',
       ),
+    leaderElection?.sharded &&
+      rule(
+        'KeelsonShardsUnheld',
+        `max by (job) (keelson_shards_unheld${job}) > 0`,
+        '5m',
+        'critical',
+        'some shards have no holder',
+      ),
     rule(
       'KeelsonStaleCache',
       `keelson_informer_staleness_seconds${job} > 120`,

@@ -107,6 +107,10 @@ function namespaceManifests({ namespace: name, createNamespace }: Operator) {
 
 function fenceManifests({ namespace, leaderElection }: Operator): Manifest[] {
   if (!leaderElection?.fence) return [];
-  const lease = { name: leaderElection.name, namespace: leaderElection.namespace ?? namespace };
+  const lease = {
+    name: leaderElection.name,
+    namespace: leaderElection.namespace ?? namespace,
+    sharded: leaderElection.sharded,
+  };
   return fencePolicy(lease).map((manifest) => ({ ...manifest }));
 }

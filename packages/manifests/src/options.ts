@@ -103,8 +103,13 @@ export function resolveOperator(declarations: OperatorDeclarations, options: Man
   options.rules?.forEach(checkRule);
   checkCertificates(declarations, options);
   const { name, leaderElection: given, hasLeaderWork = true, finalizers = [] } = declarations;
-  const leaderElection = given && { name: given.name ?? name, namespace: given.namespace, fence: given.fence ?? true };
-  const asksForElection = Boolean(given && !given.byDefault);
+  const leaderElection = given && {
+    name: given.name ?? name,
+    namespace: given.namespace,
+    fence: given.fence ?? true,
+    sharded: given.sharded,
+  };
+  const asksForElection = Boolean(given && (given.sharded || !given.byDefault));
   const { namespace = `${name}-system`, replicas = asksForElection ? 2 : 1 } = options;
   const { createNamespace = createsByDefault(name, namespace) } = options;
   if (replicas > 1 && hasLeaderWork && !leaderElection) {

@@ -1,5 +1,6 @@
 import type { Access } from '@keelson/client';
 import { FENCE_EXTRAS } from '@keelson/leader-election';
+import { fenceKeyOf } from '@keelson/leader-election/internal';
 import { labelsOf, type Manifest } from './manifest.js';
 import type { Operator, PolicyRule } from './options.js';
 
@@ -59,7 +60,7 @@ function fenceAccess({ name, namespace, leaderElection }: Operator): Access[] {
   if (!leaderElection?.fence) return [];
   const verbs = ['impersonate'];
   const extras = { group: 'authentication.k8s.io', plural: 'userextras', scope: 'Cluster' } as const;
-  const lease = `${leaderElection.namespace ?? namespace}/${leaderElection.name}`;
+  const lease = { namespace: leaderElection.namespace ?? namespace, name: leaderElection.name };
   return [
     {
       resource: { group: '', plural: 'serviceaccounts', scope: 'Namespaced' },
@@ -67,7 +68,12 @@ function fenceAccess({ name, namespace, leaderElection }: Operator): Access[] {
       names: [name],
       namespaces: 'own',
     },
-    { resource: extras, subresource: FENCE_EXTRAS.lease, verbs, names: [lease] },
+    {
+      resource: extras,
+      subresource: FENCE_EXTRAS.lease,
+      verbs,
+      names: [fenceKeyOf(lease), fenceKeyOf(lease, leaderElection.sharded)],
+    },
     { resource: extras, subresource: FENCE_EXTRAS.term, verbs },
   ];
 }

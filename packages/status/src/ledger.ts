@@ -7,6 +7,7 @@ import {
   type EventLoopState,
   type Leadership,
   type PassedCheckpoint,
+  type ShardHolding,
   type StatusReporter,
 } from '@keelson/lifecycle/internal';
 import { causeText, describeCause } from './cause.js';
@@ -33,7 +34,7 @@ export interface Ledger {
   readonly reporter: StatusReporter;
   /** Probes leave the details out: they come often, and must not depend on anyone else's code. */
   read(options: { details: boolean }): Omit<StatusSnapshot, 'checks'>;
-  explain(controller: string, key: string): Explanation | undefined;
+  explain(controller: string, key: string): Promise<Explanation | undefined>;
 }
 
 /** Remembers what has been reported, and calls `onChange` when a report says something new. */
@@ -44,6 +45,7 @@ export function createLedger(name: string, identity: string, onChange: () => voi
   const milestones: Partial<Record<Milestone, string>> = {};
   const service: { transition: Transition } = { transition: { state: 'pending', since: now() } };
   let leadership: Leadership = { identity, leader: false };
+  let shards: readonly ShardHolding[] | undefined;
   let readEventLoop: (() => EventLoopState) | undefined;
 
   function component(declaration: ComponentDeclaration): ComponentReporter {
@@ -95,6 +97,11 @@ export function createLedger(name: string, identity: string, onChange: () => voi
       leadership = next;
       onChange();
     },
+    shards(next) {
+      if (isDeepStrictEqual(next, shards)) return;
+      shards = next;
+      onChange();
+    },
     eventLoop: (read) => void (readEventLoop = read),
     wedged(name, error) {
       const entry = { name, since: now(), ...describeCause(error) };
@@ -108,16 +115,22 @@ export function createLedger(name: string, identity: string, onChange: () => voi
 
   return {
     reporter,
-    explain(controller, key) {
+    async explain(controller, key) {
       const { declaration, transition } = components.get(controller) ?? {};
       if (!declaration?.explain) return undefined;
-      return explanationOf(leadership, { name: controller, ...transition! }, key, declaration.explain(key));
+      return explanationOf(
+        { ...leadership, shards },
+        { name: controller, ...transition! },
+        key,
+        await declaration.explain(key),
+      );
     },
     read: ({ details }) => ({
       name,
       ...leadership,
       ...service.transition,
       ...milestones,
+      ...(shards && { shards }),
       ...(readEventLoop && { eventLoop: readEventLoop() }),
       components: [...components.values()].map(({ declaration, transition }) => ({
         name: declaration.name,

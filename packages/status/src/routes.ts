@@ -9,7 +9,7 @@ import { oneLine } from './text.js';
 
 interface Status {
   snapshot(): StatusSnapshot;
-  explain(controller: string, key: string): Explanation | undefined;
+  explain(controller: string, key: string): Promise<Explanation | undefined>;
   probe(probe: Probe, options?: ProbeOptions): Promise<CheckResult[]>;
 }
 
@@ -94,7 +94,7 @@ async function answerStory(status: Status, query: URLSearchParams, caller: Calle
   if (!caller.details) return { code: 403, body: 'objects are shown only on loopback: use kubectl port-forward\n' };
   const [controller, key] = [query.get('controller')?.trim(), query.get('key')?.trim()];
   if (!controller || !key) return { code: 400, body: 'give both, as in ?controller=tickets&key=namespace/name\n' };
-  const story = status.explain(controller, key);
+  const story = await status.explain(controller, key);
   if (story)
     return asPage ? pageReply((await import('./page/story.js')).renderStory(story, Date.now())) : jsonReply(story);
   const known = status.snapshot().components.flatMap(({ kind, name }) => (kind === 'controller' ? name : []));

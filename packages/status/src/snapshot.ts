@@ -1,5 +1,11 @@
 import type { ComponentDetails } from '@keelson/lifecycle';
-import type { ComponentState, EventLoopState, LastTerm, PassedCheckpoint } from '@keelson/lifecycle/internal';
+import type {
+  ComponentState,
+  EventLoopState,
+  LastTerm,
+  PassedCheckpoint,
+  ShardHolding,
+} from '@keelson/lifecycle/internal';
 
 export type StateName = ComponentState['state'];
 
@@ -47,6 +53,8 @@ export interface StatusSnapshot extends Transition {
   readonly term?: number;
   /** Whether the API server refuses this replica's writes once it has been deposed. */
   readonly fenced?: boolean;
+  /** With sharding: every shard of the group. */
+  readonly shards?: readonly ShardHolding[];
   readonly lastTerm?: LastTerm;
   readonly eventLoop?: EventLoopState;
   readonly components: readonly ComponentSnapshot[];

@@ -32,7 +32,7 @@ export interface Status {
   readonly handler: StatusHandler;
   snapshot(): StatusSnapshot;
   /** Where one key of a controller stands. Nothing if there is no such controller. */
-  explain(controller: string, key: string): Explanation | undefined;
+  explain(controller: string, key: string): Promise<Explanation | undefined>;
   /** Calls back on each change, in order, but not for one in a component's `details`. Returns the undo. */
   subscribe(listener: (snapshot: StatusSnapshot) => unknown): () => void;
   /** Adds a check that runs on each request to that probe. Returns the undo. */

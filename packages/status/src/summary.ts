@@ -24,6 +24,7 @@ export function summarize(snapshot: StatusSnapshot): StatusSummary {
     term,
     fenced,
     build,
+    shards: snapshot.shards?.map(({ index, term }) => ({ index, term })),
     lastTerm: lastTerm && { ...lastTerm, message: undefined },
     eventLoop: eventLoop && { lagMs: eventLoop.lagMs },
     ...summarizeState(snapshot),

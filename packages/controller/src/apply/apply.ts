@@ -177,7 +177,7 @@ export class Applier {
       [this.#annotation]: stored?.[this.#annotation] ?? desired.annotations[this.#annotation]!,
     };
     const patched = await request.client.patch(request.resource, existing.metadata, {
-      metadata: { ownerReferences, annotations, resourceVersion },
+      metadata: { ownerReferences, annotations, labels: request.reconciled.childLabels, resourceVersion },
     });
     // Then it counts as applied, for `prune`.
     const paths = [ours.length > 0 ? pathOfReference(uid) : ['f:metadata', 'f:annotations', `f:${OWNER_ANNOTATION}`]];
@@ -305,9 +305,11 @@ export class Applier {
 
 const pathOfReference = (uid: string) => ['f:metadata', 'f:ownerReferences', `k:${JSON.stringify({ uid })}`];
 
-/** Whether it is this owner's, and has a controller reference exactly if it is not to be retained. */
+/** Whether it is this owner's and in its shard, and has a controller reference exactly if it is not to be retained. */
 const isOwnedAsAsked = (child: Frozen<KubeObject>, { reconciled, options }: ApplyRequest) =>
-  isOwnedBy(child, reconciled) && !controllerOf(child) === Boolean(options.retain);
+  isOwnedBy(child, reconciled) &&
+  !controllerOf(child) === Boolean(options.retain) &&
+  Object.entries(reconciled.childLabels ?? {}).every(([name, value]) => child.metadata.labels?.[name] === value);
 
 /** Whether the write failed because `existing` is not what the server has. A namesake's UID is refused as immutable. */
 function isStale(error: unknown, existing: Frozen<KubeObject> | undefined): boolean {

@@ -45,6 +45,7 @@ export function completeChild(
     ...child.metadata,
     name,
     namespace: resource.scope === 'Cluster' ? undefined : namespace,
+    ...(owner.childLabels && { labels: { ...child.metadata?.labels, ...owner.childLabels } }),
     ownerReferences: retain ? others : [...others, reference],
     ...(retain && {
       annotations: { ...child.metadata?.annotations, [OWNER_ANNOTATION]: JSON.stringify(referenceTo(owner)) },

@@ -9,6 +9,7 @@ export const OWNER_ANNOTATION = 'keelson.dev/owner';
 export interface Owner {
   readonly resource: Resource;
   readonly object: Frozen<KubeObject>;
+  readonly childLabels?: Readonly<Record<string, string>>;
 }
 
 export type Reference = Pick<OwnerReference, 'apiVersion' | 'kind' | 'name' | 'uid'>;

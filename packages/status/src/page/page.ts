@@ -36,7 +36,7 @@ export function renderPage(findings: Findings): string {
       ${renderVerdict(findings)} ${withheld && WITHHELD}
       ${lastTerm && html`<p class="note" id="last-term">${elapsed(lastTerm.endedAt, now)} ago, ${lastTerm.message ?? `term ${lastTerm.number} has ended: ${lastTerm.reason}`}.</p>`}
       ${renderStall(eventLoop?.lastStall, now)} ${renderWork(snapshot)} ${!withheld && renderLookUp(snapshot)}
-      ${renderComponents(snapshot, now)} ${timelinesOf(snapshot, now).map(renderWaterfall)}
+      ${renderComponents(snapshot, now)} ${renderShards(snapshot)} ${timelinesOf(snapshot, now).map(renderWaterfall)}
     </main>`;
   return renderDocument(`${headline(findings).text} · ${snapshot.name}`, body, now);
 }
@@ -47,6 +47,42 @@ function renderStall(stall: EventLoopState['lastStall'], now: number): Content {
   return html`<p class="note">
     ${elapsed(stall.at, now)} ago, the event loop stalled for ${duration(stall.durationMs)}${during}.
   </p>`;
+}
+
+function renderShards({ shards = [] }: Findings['snapshot']): Content {
+  const byHolder = new Map<string, number[]>();
+  for (const { index, holder, term } of shards) {
+    const name = holder ?? (term === undefined ? 'no holder' : 'held');
+    byHolder.set(name, [...(byHolder.get(name) ?? []), index]);
+  }
+  const rows = [...byHolder].map(
+    ([holder, indexes]) =>
+      html`<tr>
+        <td><code>${holder}</code></td>
+        <td class="number">${indexes.length}</td>
+        <td class="wide">${indexes.join(', ')}</td>
+      </tr>`,
+  );
+  return (
+    rows.length > 0 &&
+    html`<section id="shards">
+      <h2>Shards</h2>
+      <div class="card">
+        <table>
+          <thead>
+            <tr>
+              <th>Holder</th>
+              <th class="number">Count</th>
+              <th>Shards</th>
+            </tr>
+          </thead>
+          <tbody>
+            ${rows}
+          </tbody>
+        </table>
+      </div>
+    </section>`
+  );
 }
 
 function renderLookUp({ components }: Findings['snapshot']): Content {

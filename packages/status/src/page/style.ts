@@ -23,7 +23,7 @@ section, footer { margin-top: 1.25rem; }
 footer, dt, .quiet, .deeper { color: var(--quiet); }
 footer { font-size: .8rem; }
 .row { display: flex; flex-wrap: wrap; align-items: center; justify-content: space-between; gap: .25rem 2rem; }
-dl { display: flex; flex-wrap: wrap; gap: .25rem 2rem; }
+dl { display: flex; flex-wrap: wrap; gap: .25rem 1.4rem; }
 dt, thead th, h3 { font-size: .72rem; font-weight: 600; letter-spacing: .04em; text-transform: uppercase; }
 
 .good { --tone: var(--good); } .warn { --tone: var(--warn); } .bad { --tone: var(--bad); }

@@ -1,0 +1,36 @@
+import { expect, it } from 'vitest';
+import { createModel, runModel } from '../../test/model.js';
+
+const seeds = (length) => Array.from({ length }, (_, seed) => seed);
+
+it('never has two writers for a key, and comes to rest', async () => {
+  for (const seed of seeds(20)) expect((await runModel(seed)).violations, `seed ${seed}`).toEqual([]);
+});
+
+it('has two writers if a term outlasts the wait of an eviction, so the model can tell', async () => {
+  let violations = [];
+  for (let seed = 0; seed < 100 && violations.length === 0; seed++)
+    ({ violations } = await runModel(seed, { renewDeadlineMs: 9_000 }));
+  expect(violations[0]).toMatch(/began at .* beside/);
+});
+
+it('moves only the shards that it must, at a join, a stop and a crash', async () => {
+  const { clock, joinSharded, crash, terms, holders } = createModel(1);
+  const join = () => joinSharded({ count: 64, key: 'a' });
+  const sharesOf = (ids) =>
+    ids.map(({ id }) => [...holders()].filter(([seat, holder]) => seat !== 'leader' && holder === id).length);
+  async function movesOf(change) {
+    const before = terms.length;
+    change();
+    await clock.advance(8_000);
+    return terms.slice(before).filter(({ seat }) => seat !== 'leader').length;
+  }
+  const replicas = [];
+  expect([await movesOf(() => replicas.push(join(), join(), join(), join())), sharesOf(replicas)]).toEqual([
+    64,
+    [16, 16, 16, 16],
+  ]);
+  expect([await movesOf(() => replicas.push(join())), sharesOf(replicas)]).toEqual([12, [13, 13, 13, 13, 12]]);
+  expect([await movesOf(() => replicas.shift().leave.abort()), sharesOf(replicas)]).toEqual([13, [16, 16, 16, 16]]);
+  expect([await movesOf(() => crash(replicas.shift())), sharesOf(replicas)]).toEqual([16, [22, 21, 21]]);
+});
