@@ -7,6 +7,6 @@ export default defineConfig({
   target: 'node20',
   clean: true,
   splitting: false,
-  noExternal: ['ipam-operator'],
+  noExternal: ['ipam-operator', 'ticket-operator'],
   removeNodeProtocol: false,
 });

@@ -2,8 +2,8 @@ import type { Fault, FaultProxy } from '@keelson/testing';
 import type { Random } from './random.js';
 import { sleep } from './wait.js';
 
-const DATA = /\/(ipclaims|ippools|configmaps)/;
-const COLLECTION = /\/(ipclaims|ippools|configmaps)(\?|$)/;
+const DATA = /\/(ipclaims|ippools|configmaps|tickets)/;
+const COLLECTION = /\/(ipclaims|ippools|configmaps|tickets)(\?|$)/;
 
 const NOISES: Record<string, (proxy: FaultProxy, random: Random) => Pick<Fault, 'hits' | 'clear'>> = {
   // The Lease's watch stays prompt, so a replica can win with a cache that is behind.

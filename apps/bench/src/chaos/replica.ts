@@ -25,6 +25,8 @@ export interface ReplicaOptions {
   readonly main: string;
   readonly proxy: FaultProxy;
   readonly logFile: string;
+  /** Asked at each start. @defaultValue the reference operator's, for a Lease of two seconds */
+  flags?(): string[];
   /** @defaultValue 30_000 */
   readonly terminationGraceMs?: number;
   /** Called for each process that ends before the run does. */
@@ -49,6 +51,8 @@ export class Replica {
   readonly #options: ReplicaOptions;
   #process: Process | undefined;
   #mayStart = true;
+  #starts = 0;
+  readonly #firstSeen = new Map<number, number>();
 
   constructor(options: ReplicaOptions) {
     this.name = options.name;
@@ -114,6 +118,26 @@ export class Replica {
     return this.requestsSince(startedAt).some(({ path, status }) => path.startsWith(LEASE) && status === 200);
   }
 
+  async isReady(): Promise<boolean> {
+    const { port, asked } = this.#process ?? {};
+    const url = `http://127.0.0.1:${port}/readyz`;
+    return (
+      Boolean(port) &&
+      !asked &&
+      fetch(url, { signal: AbortSignal.timeout(1_000) }).then(
+        ({ ok }) => ok,
+        () => false,
+      )
+    );
+  }
+
+  /** Numbers its processes, from 1. */
+  senderOf({ connection }: RequestRecord): number {
+    const first = this.#firstSeen.get(connection) ?? this.#starts;
+    this.#firstSeen.set(connection, first);
+    return first;
+  }
+
   /** Whether the server took a write to the Lease that this replica sent after `time`. */
   hasHeldLeaseSince(time: number): boolean {
     return this.requestsSince(time).some(
@@ -137,8 +161,13 @@ export class Replica {
 
   #start(port: number): Process {
     const { main, logFile, proxy } = this.#options;
+    this.#starts++;
     const log = openSync(logFile, 'a');
-    const flags = [`--kubeconfig=${proxy.kubeconfig}`, `--health-probe-bind-address=127.0.0.1:${port}`, ...FLAGS];
+    const flags = [
+      `--kubeconfig=${proxy.kubeconfig}`,
+      `--health-probe-bind-address=127.0.0.1:${port}`,
+      ...(this.#options.flags?.() ?? FLAGS),
+    ];
     // A bare environment: no proxy setting or kubeconfig of the user's gets in.
     const child = spawn(process.execPath, ['--import', TETHER, main, ...flags], {
       env: {},

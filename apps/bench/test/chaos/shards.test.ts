@@ -1,0 +1,57 @@
+import { mkdtemp, readFile, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+import { expect, it } from 'vitest';
+import { runShardChaos } from '../../src/chaos/shards/run.js';
+
+/** Runs replicas whose packages have been edited, until there is a violation. Each edit must apply. */
+async function violationsWith(edits, { signal, onTestFinished }) {
+  const evidence = await mkdtemp(join(tmpdir(), 'keelson-chaos-'));
+  onTestFinished(() => rm(evidence, { recursive: true }));
+  const unapplied = new Set(edits);
+  const edit = async ({ path }) => ({
+    contents: edits.reduce(
+      (code, each) => (each[0].test(code) && unapplied.delete(each), code.replace(...each)),
+      await readFile(path, 'utf8'),
+    ),
+  });
+  const operator = join(evidence, 'replica.mjs');
+  await build({
+    entryPoints: [fileURLToPath(new URL('../../dist/chaos/shards/replica/main.js', import.meta.url))],
+    ...{ outfile: operator, bundle: true, platform: 'node', format: 'esm', external: ['@kubernetes/client-node'] },
+    banner: { js: "import { createRequire as from } from 'node:module'; const require = from(import.meta.url);" },
+    plugins: [{ name: 'edit', setup: ({ onLoad }) => onLoad({ filter: /packages.*\.js$/ }, edit) }],
+  });
+  expect([...unapplied]).toEqual([]);
+  const until = ({ violations }) => violations.length > 0;
+  const report = await runShardChaos({
+    seed: 1,
+    shards: 16,
+    operator,
+    evidence,
+    strikes: Array(40).fill('SIGTERM'),
+    until,
+    signal,
+  });
+  expect(report.error).toBeUndefined();
+  return report.violations.map(({ rule }) => rule);
+}
+
+it('finds a number that is given twice when a shard does not catch up', { timeout: 600_000 }, async (context) => {
+  expect(
+    await violationsWith([[/isCurrent: this\.reflector\.listedAt >= term\.since/, 'isCurrent: true']], context),
+  ).toContain('given twice');
+});
+
+it('finds two writers when a shard is let go before it has drained', { timeout: 600_000 }, async (context) => {
+  const edits = [
+    [
+      /await (this\.#host\.work\(seat, controller, tenancy\.ending\.signal, hint\))/,
+      'await Promise.race([$1, new Promise((done) => tenancy.ending.signal.addEventListener("abort", () => done({})))])',
+    ],
+    [/controller\.end\("usurped", "the record no longer[^)]*\);/, ''],
+  ];
+  expect(await violationsWith(edits, context)).toContain('two writers');
+});
