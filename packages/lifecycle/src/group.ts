@@ -126,9 +126,10 @@ export function createGroup<Context = object>(groupOptions: GroupOptions = {}): 
     if (state.type === 'running' || state.type === 'stopping') {
       throw new Error('the group is still running: await stop() before starting it again');
     }
+    const launchLate = AsyncResource.bind((member: Member) => launch(member, scope, context));
     await startTogether(scope, telemetry, (gathering) => {
       const paused = state.type === 'paused' ? state : undefined;
-      state = { type: 'running', launchLate: AsyncResource.bind((member: Member) => launch(member, scope, context)) };
+      state = { type: 'running', launchLate };
       paused?.resumed.abort();
       const due = [...members].filter(([member, removal]) => !removal && (paused?.due.has(member) ?? true));
       return due.map(([member]) => launch(member, gathering, context));
