@@ -57,6 +57,13 @@ export class ControllerView {
     return !this.#readsOneShard || this.#shared.filter!.isIn(this.#shard!.shard, object as KubeObject);
   }
 
+  /** Whether the owner of a child would be in this shard, going by the child's label. With none, it is in the first. */
+  hasOwnerOf(child: Frozen<KubeObject>): boolean {
+    const { index = 0, count = 1 } = this.#shard?.shard ?? {};
+    const slot = this.#shard && this.#shared.settings.sharding.labelledSlotOf(child as KubeObject);
+    return shardOfSlot(slot ?? 0, count) === index;
+  }
+
   /** What puts an object's children into its shard. */
   labelsFor(object: Frozen<KubeObject>): Record<string, string> | undefined {
     return this.#shared.filter?.labelsFor(object as KubeObject);
@@ -120,7 +127,7 @@ export class ControllerView {
   }
 
   /** An index that lasts until the signal aborts. A look-up covers one namespace, or all that can be read. */
-  index(indexer: (object: KubeObject) => string | undefined, signal: AbortSignal) {
+  index(indexer: (object: KubeObject) => string | readonly string[] | undefined, signal: AbortSignal) {
     const shared = this.#shared;
     const valuesOf = (object: KubeObject) => [indexer(object) ?? []].flat();
     onAbort(signal, shared.addIndex(valuesOf));

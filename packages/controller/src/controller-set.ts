@@ -113,7 +113,7 @@ export function createControllerSet<Term extends { readonly shard?: object }>(ho
   return {
     controller: controller as Controllers<Term>['controller'],
     access: (): Access[] => [...members.values()].flatMap((member) => member.access()),
-    finalizers: (): FinalizerDeclaration[] => [...members.values()].flatMap(({ finalizer }) => finalizer ?? []),
+    finalizers: (): FinalizerDeclaration[] => [...members.values()].flatMap(({ finalizers }) => finalizers),
     standardStatus: (): Resource[] => [...members.values()].flatMap(({ standardStatus }) => standardStatus ?? []),
     /** Dependents were added last, and so go first. */
     removeAll: () => Promise.all([...members.keys()].reverse().map((handle) => handle.remove())),

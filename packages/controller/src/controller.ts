@@ -12,7 +12,7 @@ import type { ControllerOptions } from './options.js';
 import { Slots } from './slots.js';
 import { SCOPE_RULES } from './sources.js';
 import { checkStatusDefault } from './status/standard.js';
-import { accessOf, inShard, wire, type Wiring } from './wiring.js';
+import { accessOf, finalizersOf, inShard, wire, type Wiring } from './wiring.js';
 
 /** What a controller is built on. */
 export interface ControllerHost {
@@ -53,7 +53,7 @@ export function declareController(
 ) {
   const ownName = checkedName(resource, options);
   const name = prefix + ownName;
-  const { concurrency = 1, timeoutMs = 300_000, backoff, finalizer } = options;
+  const { concurrency = 1, timeoutMs = 300_000, backoff } = options;
   const telemetry = resolveTelemetry(host.telemetry);
   const { clock, tracer } = telemetry;
   const fieldManager = `${host.operator}/${ownName}`;
@@ -121,7 +121,7 @@ export function declareController(
     ...controller,
     release,
     standardStatus: options.standardStatus ? resource : undefined,
-    finalizer: finalizer && { name: finalizer.name, resource, namespaces: wiring.view.namespaces },
+    finalizers: finalizersOf(wiring),
   };
 }
 
@@ -142,6 +142,7 @@ function checkedName(resource: Resource, options: ControllerOptions<KubeObject>)
     release: option.boolean,
     paused: option.function,
     backoff: option.object,
+    throttleBy: option.function,
     metadataOnly: option.boolean,
     transform: option.function,
     formerFieldManagers: option.rule(
@@ -159,9 +160,6 @@ function checkedName(resource: Resource, options: ControllerOptions<KubeObject>)
     initialMs: option.duration,
     maxMs: option.duration,
   });
-  if (options.release && !options.finalizer) {
-    throw new TypeError(`controller "${name}": release needs a finalizer, which is what marks an object as its own`);
-  }
   if (options.finalizer) {
     const qualified = option.rule("a name such as 'example.com/cleanup'", (value) =>
       FINALIZER_NAME.test(String(value)),

@@ -4,7 +4,7 @@ import { withoutSecrets } from '@keelson/client/internal';
 import type { Clock, Logger } from '@keelson/lifecycle';
 import { createLogLimit, describeError } from '@keelson/lifecycle/internal';
 import { NotOwnedError } from './apply/adoption.js';
-import { PruneRefusedError } from './pass-children.js';
+import { ApplyEachError, PruneRefusedError } from './pass-children.js';
 import type { RunningPass, Step } from './pass-scope.js';
 import { StatusError } from './status/endpoint.js';
 
@@ -37,6 +37,7 @@ const AUTHORS_STEPS: readonly Step[] = ['reconcile', 'cleanup', 'onDeleted'];
 /** These quote no value, whereas an author's error may quote anything. */
 const OWN_ERRORS = [
   ApiError,
+  ApplyEachError,
   ConnectionError,
   InvalidObjectError,
   NotOwnedError,

@@ -1,7 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Informer, InformerEvent } from '@keelson/cache';
 import type { Frozen, KubeObject } from '@keelson/client';
 import { refusePromise } from '@keelson/lifecycle/internal';
 import type { ControllerOptions, Predicate } from './options.js';
+import { recordsOf } from './outside/created-records.js';
 
 /** What a filter gets as `previous`. An object that was invalid was never acted on, so once mended it counts as new. */
 export function previousOf(informer: Informer, event: InformerEvent<KubeObject>): Frozen<KubeObject> | undefined {
@@ -36,11 +38,15 @@ export class Filter {
     return Boolean(this.#options.paused) && this.#ask('paused', object, false);
   }
 
-  /** No filter may hide that an object has been selected, let go, paused or resumed. */
+  /** No filter may hide that an object has been selected, let go, paused or resumed, nor a person's answer to `createOnce`. */
   changesRole(event: InformerEvent<KubeObject>): boolean {
     if (event.type !== 'updated') return false;
     const { object, previous } = event;
-    return this.selects(object) !== this.selects(previous) || this.isPaused(object) !== this.isPaused(previous);
+    return (
+      this.selects(object) !== this.selects(previous) ||
+      this.isPaused(object) !== this.isPaused(previous) ||
+      !isDeepStrictEqual(recordsOf(object), recordsOf(previous))
+    );
   }
 
   /** Whether an add or an update is worth a pass. */

@@ -1,8 +1,9 @@
 export { createController, type Controller } from './controller.js';
 export { generationChanged, watching, type ControllerOptions, type ReconcileContext, type Watched } from './options.js';
-export { requeueAfter, TerminalError, type Requeue } from './result.js';
+export { requeueAfter, RetryAfterError, TerminalError, type Requeue } from './result.js';
 export { NotOwnedError } from './apply/adoption.js';
 export type { Apply } from './apply/options.js';
+export type { CreateOnceOptions, FindOptions } from './outside/creation-tools.js';
 export type { Reason } from './reasons.js';
 export { readinessOf, type Readiness } from './readiness.js';
 export type { StatusWriter } from './status/writer.js';

@@ -4,7 +4,10 @@ import { ResourceNotServedError, type Client, type Frozen, type KubeObject, type
 import { formatKey, parseKey, resourceName, scopedKey } from '@keelson/client/internal';
 import { repeat, type ComponentDetails } from '@keelson/lifecycle';
 import { createLogLimit, type HotLoop, type KeyStory } from '@keelson/lifecycle/internal';
+import { distantOwnerOf } from './apply/distant.js';
 import { Deletions } from './deletions.js';
+import { loggedEvents } from './events/recorder.js';
+import { HoldReleaser } from './outside/hold-releaser.js';
 import { OwnWrites } from './own-writes.js';
 import { Failures } from './failures.js';
 import { beginsDeletion, Filter } from './filter.js';
@@ -16,6 +19,7 @@ import { hasFinalizer, Pass, type PassTools } from './pass.js';
 import type { Cause, Reason } from './reasons.js';
 import { readCached, readLive } from './reads.js';
 import { isTerminal, type Requeue } from './result.js';
+import { Resyncs } from './resyncs.js';
 import type { Source } from './sources.js';
 import { StatusEndpoint } from './status/endpoint.js';
 import { storyOf } from './story.js';
@@ -24,7 +28,7 @@ import { References } from './references.js';
 import type { Wiring } from './wiring.js';
 import { Workers, type WorkersOptions } from './workers.js';
 
-type Settings = Omit<WorkersOptions, 'work' | 'admit' | 'failures' | 'hotLoops'>;
+type Settings = Omit<WorkersOptions, 'work' | 'admit' | 'throttledMs' | 'failures' | 'hotLoops'>;
 
 const MAX_NAMED = 20;
 /** Events that cannot be mapped come in bursts, and each would otherwise queue every key. */
@@ -51,14 +55,16 @@ export class Loop {
   /** These last through the drain, so that no namespace is dropped under a pass. */
   readonly #unlistens: (() => void)[];
   readonly #references: References;
+  readonly #resyncs: Resyncs | undefined;
   #timeout: Error | undefined;
   #outdatedCrd: Error | undefined;
   #shown: Error | undefined;
   #cancelWakeAll: (() => void) | undefined;
 
   constructor(wiring: Wiring, context: { readonly client: Client }, settings: Settings) {
-    const { resource, informer, view, views, finalizers, recorder, options } = wiring;
-    const { clock, log } = settings;
+    const { resource, informer, view, views, finalizers, recorder, options, holds, shard } = wiring;
+    const { clock, log, tracer } = settings;
+    const releaser = holds && new HoldReleaser(holds, { client: context.client, clock, log, shard });
     const filter = (this.#filter = new Filter(options, informer));
     const references = (this.#references = new References(wiring.reads));
     this.#wiring = {
@@ -66,9 +72,13 @@ export class Loop {
       owed: this.#owed,
       filter,
       references,
+      releaser,
+      clock,
+      tracer,
+      knowledge: new Map(),
       statusEndpoint: new StatusEndpoint(resource, clock, log),
     };
-    this.shard = wiring.shard;
+    this.shard = shard?.index;
     this.#context = context;
     this.#settings = settings;
     this.#gate = new NamespaceGate(views, { inTerm: 'term' in context });
@@ -83,12 +93,17 @@ export class Loop {
       if (fields) log.warn({ ...fields, ...found }, 'a hot loop: each pass rewrites an object, and so causes the next');
     };
     this.#hotLoops = new HotLoops(clock, (key) => this.workers.queue.has(key), onHotLoop);
-    this.#unsubscribes.push(repeat(SWEEP_MS, () => this.#hotLoops.sweep(), clock));
+    const sweep = () => [this.#hotLoops, wiring.throttles, releaser].forEach((each) => each?.sweep());
+    this.#unsubscribes.push(repeat(SWEEP_MS, sweep, clock));
     this.workers = new Workers({
       ...settings,
       hotLoops: this.#hotLoops,
       failures: this.#failures,
       admit: (key) => this.#admit(key),
+      throttledMs: (key) => {
+        const object = !wiring.throttles.isEmpty && this.#cached(parseKey(key));
+        return object ? wiring.throttles.remainingMs(object) : 0;
+      },
       work: (key, pass) => this.#work(key, pass),
       degraded: (timeout) => {
         this.#timeout = timeout;
@@ -97,13 +112,15 @@ export class Loop {
     });
 
     const { resyncMs } = options;
+    this.#resyncs = resyncMs ? new Resyncs(resyncMs, clock, (key) => this.#resync(key)) : undefined;
     const onLeft = (object: Frozen<KubeObject>) => this.#forget(object);
-    this.#subscribe(view, (event, isLive) => this.#hear(event, isLive), { resyncMs, onLeft });
+    this.#subscribe(view, (event, isLive) => this.#hear(event, isLive), { onLeft });
     for (const source of wiring.sources) {
       // A child whose slot label has been edited leaves this replica's cache, and its owner has to label it again.
       const onMoved = (object: Frozen<KubeObject>) => this.#hearSource(source, { type: 'deleted', object }, true);
       this.#subscribe(source.view, (event, isLive) => this.#hearSource(source, event, isLive), {
         onLeft: source.view.isSharded ? onMoved : undefined,
+        replays: source.anyNamespace,
       });
     }
     for (const read of wiring.reads) {
@@ -112,6 +129,10 @@ export class Loop {
         for (const key of references.readersOf(read.resource, event.object.metadata))
           this.#wake(key, 'watch', { ...event, kind });
       });
+    }
+    for (const held of holds?.views ?? []) {
+      const hear = ({ type, object }: InformerEvent<KubeObject>) => type !== 'deleted' && releaser!.hear(held, object);
+      this.#subscribe(held, hear);
     }
     if (finalizers)
       this.#subscribe(finalizers, (event) => this.#hearUnselected(event), { resyncMs, onLeft, replays: true });
@@ -159,8 +180,10 @@ export class Loop {
       hotLoops: [...this.#hotLoops.all.values()].slice(0, MAX_NAMED),
       fights: this.#wiring.fights.all.slice(0, MAX_NAMED),
     };
+    const work = this.workers.details();
     return {
-      ...this.workers.details(),
+      ...work,
+      queueDepth: work.queueDepth! + Number(this.#wiring.releaser?.isBusy ?? false),
       ...Object.fromEntries(Object.entries(lists).filter(([, list]) => list.length > 0)),
     };
   }
@@ -168,7 +191,9 @@ export class Loop {
   async stop(): Promise<void> {
     for (const unsubscribe of this.#unsubscribes) unsubscribe();
     this.#cancelWakeAll?.();
+    this.#resyncs?.stop();
     await this.workers.drain();
+    await this.#wiring.releaser?.stop();
     for (const unlisten of this.#unlistens) unlisten();
     const { finalizers: all = this.#wiring.view } = this.#wiring;
     const isGone = ({ metadata }: Frozen<KubeObject>) =>
@@ -218,6 +243,13 @@ export class Loop {
     this.workers.add(key, { type, kind: change.kind, namespace, name });
   }
 
+  #resync(key: string): void {
+    const object = this.#cached(parseKey(key));
+    if (!object || !this.#isOurs(object)) return;
+    this.#hotLoops.interrupt(key, { isTimer: true });
+    this.workers.add(key, 'timer', 'background');
+  }
+
   #wakeAll(cause: Cause): void {
     for (const object of this.#wiring.view.objects()) {
       if (this.#isOurs(object)) this.workers.add(formatKey(object.metadata), cause, 'background');
@@ -233,6 +265,7 @@ export class Loop {
     this.#reportLost(lost, 'leaving their namespace');
     this.#references.begin(key)();
     this.#lostChild.delete(key);
+    this.#wiring.knowledge.delete(key);
     return this.#deletions.of(key).length > 0 ? 'run' : 'drop';
   }
 
@@ -242,6 +275,7 @@ export class Loop {
     this.#ownWrites.forget(key);
     this.#filter.forget(object);
     this.#owed.forget(object);
+    this.#resyncs?.delete(key);
     this.workers.add(key, 'change', 'background');
   }
 
@@ -265,20 +299,24 @@ export class Loop {
   }
 
   #needsCleanup(object: Frozen<KubeObject>): boolean {
-    return hasFinalizer(this.#wiring.options, object) || this.#owed.has(object);
+    return hasFinalizer(this.#wiring, object) || this.#owed.has(object);
   }
 
   #hear(event: InformerEvent<KubeObject>, live: boolean): void {
-    const { options } = this.#wiring;
+    const { options, holds, releaser } = this.#wiring;
     const { object } = event;
     const key = formatKey(object.metadata);
     // The watch can show the finalizer on an object that has been released since.
     const holder = (options.release && this.#cached(object.metadata)) || object;
-    const isHeld = hasFinalizer(options, holder) && hasFinalizer(options, object) && !object.metadata.deletionTimestamp;
+    const isHeld =
+      hasFinalizer(this.#wiring, holder) && hasFinalizer(this.#wiring, object) && !object.metadata.deletionTimestamp;
     if (isHeld || this.#owed.has(object)) this.#owed.add(object);
     const isOurs = this.#isOurs(object);
 
+    if (event.type === 'added') this.#resyncs?.add(key);
     if (event.type === 'deleted') {
+      this.#resyncs?.delete(key);
+      releaser?.consider(holds!.listedBy(object));
       this.#ownWrites.forget(key);
       this.#filter.forget(object);
       if (!this.#wiring.finalizers) this.#owed.markDeleted(object);
@@ -289,17 +327,15 @@ export class Loop {
       return;
     }
     // No filter can hide a deletion or the loss of the finalizer, or the clean-up would never run.
-    const hasLostFinalizer = this.#owed.has(object) && !hasFinalizer(options, this.#cached(object.metadata) ?? object);
-    const isDue = isOurs && (event.type === 'resync' || beginsDeletion(event) || hasLostFinalizer);
-    const isAdmitted = event.type !== 'resync' && this.#filter.admit(event);
+    const hasLostFinalizer =
+      this.#owed.has(object) && !hasFinalizer(this.#wiring, this.#cached(object.metadata) ?? object);
+    const isDue = isOurs && (beginsDeletion(event) || hasLostFinalizer);
+    const isAdmitted = this.#filter.admit(event);
     const isToBeReleased = isOurs && options.release === true && !this.#filter.selects(object);
     const wanted = isDue || isAdmitted || isToBeReleased || this.#filter.changesRole(event);
     if (event.type === 'updated') {
       if (wanted) this.#hotLoops.hear(key, { ...event, kind: this.#wiring.resource.kind });
       if (this.#ownWrites.hear(key, object.metadata.resourceVersion, wanted)) this.workers.add(key);
-    } else if (wanted && event.type === 'resync') {
-      this.#hotLoops.interrupt(key, { isTimer: true });
-      this.workers.add(key, 'timer', 'background');
     } else if (wanted) {
       this.workers.add(key, live ? 'change' : 'term', live ? 'created' : 'background');
     }
@@ -307,6 +343,15 @@ export class Loop {
 
   #hearSource(source: Source, event: InformerEvent<KubeObject>, isLive: boolean): void {
     const { kind } = source.view.resource;
+    const distantOwner =
+      source.anyNamespace && event.type !== 'deleted' && distantOwnerOf(event.object, this.#wiring.resource);
+    // It may have no owner any more. There is at most one such key for each cached child.
+    if (distantOwner && !this.#keyToQueue(parseKey(distantOwner)) && source.view.hasOwnerOf(event.object))
+      this.workers.add(
+        distantOwner,
+        { type: 'child', kind, ...parseKey(formatKey(event.object.metadata)) },
+        'background',
+      );
     try {
       source.visitKeys(event, (given) => {
         const key = this.#keyToQueue(given);
@@ -336,7 +381,7 @@ export class Loop {
     if (!this.#needsCleanup(object) || this.#cached(object.metadata)) return;
     if (event.type === 'deleted') this.#owed.markDeleted(object);
     const isDeleting = event.type === 'updated' ? beginsDeletion(event) : object.metadata.deletionTimestamp;
-    const hasLostFinalizer = !hasFinalizer(options, object) && !object.metadata.deletionTimestamp;
+    const hasLostFinalizer = !hasFinalizer(this.#wiring, object) && !object.metadata.deletionTimestamp;
     if (event.type === 'deleted' || isDeleting || hasLostFinalizer || options.release)
       this.workers.add(formatKey(object.metadata));
   }
@@ -357,7 +402,11 @@ export class Loop {
       }
       // The child may have gone with its owner, whose own watch lags. To make it again could run a Job twice.
       if (hasLostChild) await view.informer.refresh(parseKey(key), pass.cutOff);
-      return await this.#passOver(key, scope);
+      const requeue = await this.#passOver(key, scope);
+      const { knowledge } = this.#wiring;
+      const awaitsCleanup = () => this.#owed.besides(key, this.#cached(parseKey(key))).length > 0;
+      if (!requeue && knowledge.has(key) && !awaitsCleanup()) knowledge.delete(key);
+      return requeue;
     } finally {
       await scope.end();
       dropUnread();
@@ -389,7 +438,9 @@ export class Loop {
     // To a watch, an object that leaves the selectors looks deleted. And nothing is destroyed on a cache's word alone.
     const mayExist = missing.length > 0 || (deleted.length > 0 && (options.labelSelector ?? options.fieldSelector));
     const isEnding =
-      unselected && (unselected.metadata.deletionTimestamp || options.release) && hasFinalizer(options, unselected);
+      unselected &&
+      (unselected.metadata.deletionTimestamp || options.release) &&
+      hasFinalizer(this.#wiring, unselected);
     let live: KubeObject | undefined;
     try {
       if (mayExist || isEnding) live = await readLive(scope.client, resource, name);
@@ -418,9 +469,22 @@ export class Loop {
     if (live && options.release && !cached) await informer.refresh(name, scope.cutOff);
     scope.cutOff.throwIfAborted();
     const object = readCached(informer, name);
-    if (object) return this.#isOurs(object) ? this.#reconcile(key, object, scope) : undefined;
-    if (!live || !this.#needsCleanup(live) || !this.#wiring.view.has(live)) return undefined;
+    if (object)
+      return this.#isOurs(object) ? this.#reconcile(key, object, scope) : this.#collectStrays(key, object, scope);
+    if (!live) return this.#collectStrays(key, undefined, scope);
+    if (!this.#needsCleanup(live) || !this.#wiring.view.has(live)) return undefined;
     return new Pass(new ReconciledObject(this.#wiring, live, 'unselected', scope), scope, this.#wiring).run();
+  }
+
+  /** Distant children that no finalizer has seen to, since it was stripped, or their create arrived after it had gone. */
+  async #collectStrays(key: string, cached: Frozen<KubeObject> | undefined, scope: PassScope): Promise<undefined> {
+    const { resource, informer, options, pruner } = this.#wiring;
+    const isReleased = cached && options.release && !this.#filter.selects(cached) && !informer.whyInvalid(cached);
+    if ((cached && !isReleased) || !pruner.hasDistantChildren(key)) return;
+    const live = await readLive(scope.client, resource, parseKey(key));
+    if (live && live.metadata.resourceVersion !== cached?.metadata.resourceVersion) return;
+    scope.enter('deleting children in other namespaces');
+    await pruner.deleteDistantChildren(key, scope.client, loggedEvents(scope.log), { isOwnerAbsent: !live });
   }
 
   async #reconcile(key: string, object: Frozen<KubeObject>, scope: PassScope): Promise<Requeue | undefined> {

@@ -3,6 +3,7 @@ import type { InformerScope } from '@keelson/cache/internal';
 import type { Frozen, KubeObject, ObjectKey, Resource } from '@keelson/client';
 import type { FailurePolicy, Prerequisite } from '@keelson/lifecycle';
 import type { Events } from './events/recorder.js';
+import type { CreationTools } from './outside/creation-tools.js';
 import type { ChildTools } from './pass-children.js';
 import type { BaseContext } from './pass-scope.js';
 import type { Reason } from './reasons.js';
@@ -23,15 +24,23 @@ export interface Owned extends SourceOptions<KubeObject> {
   readonly metadataOnly?: boolean;
   /** The controller works without this kind, and `serves` says whether it is there. @defaultValue false */
   readonly optional?: boolean;
+  /** Its children may be in other namespaces, or cluster-scoped. The runtime's finalizer deletes those. @defaultValue false */
+  readonly anyNamespace?: boolean;
+}
+
+/** A kind that a pass can `read`. */
+export interface Readable extends Pick<Owned, 'resource' | 'namespaces' | 'optional'> {
+  /** Whether `read` may hold its objects. It brings the right to patch them. @defaultValue false */
+  readonly hold?: boolean;
 }
 
 /** Another kind whose changes matter. Make one with `watching`, which types its functions. */
-export interface Watched extends Omit<Owned, 'resource'> {
+export interface Watched extends Omit<Owned, 'resource' | 'anyNamespace'> {
   readonly resource: Resource | Informer;
   map(object: Frozen<KubeObject>): ObjectKey | readonly ObjectKey[] | undefined;
 }
 
-export interface ReconcileContext<T> extends BaseContext, ChildTools {
+export interface ReconcileContext<T> extends BaseContext, ChildTools, CreationTools {
   readonly read: Read;
   /** Why this pass runs: the first ten. They are for logs, as a pass must do the same whatever they are. */
   readonly reasons: readonly Reason[];
@@ -66,7 +75,7 @@ export interface ControllerOptions<T, Extra = object, Stored = T> extends Source
   readonly owns?: readonly (Resource | Owned)[];
   readonly watches?: readonly Watched[];
   /** The kinds that a pass can `read`. */
-  readonly reads?: readonly (Resource | Pick<Owned, 'resource' | 'namespaces' | 'optional'>)[];
+  readonly reads?: readonly (Resource | Readable)[];
   /** Keeps `status.observedGeneration` and the conditions `Ready`, `Reconciling` and `Stalled`. @defaultValue false */
   readonly standardStatus?: boolean;
   /** Whether an object is this controller's at all. One that stops matching keeps the finalizer until it is deleted. */
@@ -77,6 +86,8 @@ export interface ControllerOptions<T, Extra = object, Stored = T> extends Source
   paused?(object: Frozen<T>): boolean;
   /** The first delay after a failed pass, which doubles up to the second. @defaultValue 5 ms and 1,000 s */
   readonly backoff?: { readonly initialMs?: number; readonly maxMs?: number };
+  /** Objects with the same value, such as an account, wait out each other's `RetryAfterError`. */
+  throttleBy?(object: Frozen<T>): string | undefined;
   /** Caches nothing of its objects but their metadata. @defaultValue false */
   readonly metadataOnly?: boolean;
   /** Shapes each of its objects before it is cached, as on an informer. */
@@ -92,7 +103,7 @@ export interface ControllerOptions<T, Extra = object, Stored = T> extends Source
   preflight?(context: BaseContext & Extra): unknown;
   /** @defaultValue 1 */
   readonly concurrency?: number;
-  /** Reconciles every object at this period. @defaultValue never */
+  /** Reconciles every object at this period, each at its own point in it. @defaultValue never */
   readonly resyncMs?: number;
   /** Aborts a pass's signal, and gives its place to another object. @defaultValue 300_000 */
   readonly timeoutMs?: number;

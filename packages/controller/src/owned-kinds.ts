@@ -1,6 +1,8 @@
 import type { ControllerView } from '@keelson/cache/internal';
 import type { Client, Frozen, KubeObject, Resource } from '@keelson/client';
-import { resourceName } from '@keelson/client/internal';
+import { formatKey, resourceName } from '@keelson/client/internal';
+import { distantOwnerOf, proofOf } from './apply/distant.js';
+import type { FieldManagers } from './apply/managed-fields.js';
 import { ownerOf, type Owner } from './apply/ownership.js';
 import { isBuiltIn } from './built-in.js';
 
@@ -10,19 +12,24 @@ export interface OwnedKind {
   readonly metadataOnly: boolean;
   /** Whether a selector may keep an object out of the informer. */
   readonly selective: boolean;
+  readonly anyNamespace: boolean;
 }
 
 type TypeMeta = Pick<KubeObject, 'apiVersion' | 'kind'>;
 
 /** The kinds in a controller's `owns`, and each owner's children among them. */
 export class OwnedKinds implements Iterable<OwnedKind> {
+  readonly ownerKind: Resource;
   readonly #kinds: readonly OwnedKind[];
+  readonly #managers: FieldManagers;
   readonly #released: AbortSignal;
   /** Made when first needed, since many controllers never ask. */
   readonly #byOwner = new Map<OwnedKind, ReturnType<ControllerView['index']>>();
   readonly #hasStatus = new Map<string, boolean>();
 
-  constructor(kinds: readonly OwnedKind[], released: AbortSignal) {
+  constructor(ownerKind: Resource, kinds: readonly OwnedKind[], managers: FieldManagers, released: AbortSignal) {
+    this.ownerKind = ownerKind;
+    this.#managers = managers;
     this.#kinds = kinds;
     this.#released = released;
   }
@@ -44,9 +51,25 @@ export class OwnedKinds implements Iterable<OwnedKind> {
   }
 
   childrenOf({ object: { metadata } }: Owner, kind: OwnedKind): Frozen<KubeObject>[] {
-    let lookUp = this.#byOwner.get(kind);
-    if (!lookUp) this.#byOwner.set(kind, (lookUp = kind.view.index((child) => ownerOf(child)?.uid, this.#released)));
-    return lookUp(metadata.uid, metadata.namespace);
+    return [
+      ...this.#lookUp(kind, metadata.uid, metadata.namespace),
+      ...this.distantChildrenOf(formatKey(metadata), kind),
+    ];
+  }
+
+  /** It leaves out those that the cache knows to be forged. */
+  distantChildrenOf(ownerKey: string, kind: OwnedKind): Frozen<KubeObject>[] {
+    return (kind.anyNamespace ? this.#lookUp(kind, ownerKey, undefined) : []).filter((child) => {
+      const entries = kind.view.managedFieldsOf(child);
+      return distantOwnerOf(child, this.ownerKind) && (!entries || proofOf(entries, this.#managers));
+    });
+  }
+
+  /** A distant child goes by its owner's key, and any other by its owner's UID. */
+  #lookUp(kind: OwnedKind, owner: string, namespace: string | undefined): Frozen<KubeObject>[] {
+    const indexer = (child: KubeObject) => distantOwnerOf(child, this.ownerKind) ?? ownerOf(child)?.uid;
+    if (!this.#byOwner.has(kind)) this.#byOwner.set(kind, kind.view.index(indexer, this.#released));
+    return this.#byOwner.get(kind)!(owner, namespace);
   }
 
   /** Whether a custom object of this kind that has no status is still to get one. Until that is known, it is. */

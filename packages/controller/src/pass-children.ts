@@ -1,16 +1,19 @@
 import type { Draft, Frozen, KubeObject, Resource } from '@keelson/client';
 import { formatKey, realKindOf } from '@keelson/client/internal';
+import { describeError } from '@keelson/lifecycle/internal';
 import type { Applier } from './apply/apply.js';
-import { checkApplyOptions, type Apply, type ApplyOptions } from './apply/options.js';
+import { keyOfChild } from './apply/child.js';
+import { checkApplyOptions, type Apply, type ApplyEach, type ApplyOptions } from './apply/options.js';
 import type { Events } from './events/recorder.js';
 import type { OwnedKinds } from './owned-kinds.js';
 import type { PassScope } from './pass-scope.js';
 import { childId, type Pruner } from './prune.js';
 import { readinessOf } from './readiness.js';
-import type { ReconciledObject } from './reconciled-object.js';
+import { GoneError, type ReconciledObject } from './reconciled-object.js';
 
 export interface ChildTools {
   readonly apply: Apply;
+  readonly applyEach: ApplyEach;
   /** This owner's children of a kind in `owns`, from the cache, by name. */
   readonly children: <T extends KubeObject>(resource: Resource<T>) => Frozen<T>[];
   /** Ends the pass, with no error, unless all are ready. A change to one brings the next pass. */
@@ -19,9 +22,23 @@ export interface ChildTools {
   readonly prune: () => Promise<void>;
 }
 
-/** What `requireReady` throws. The pass is not ready, whether or not the author catches it. */
+/** What `requireReady` throws, and `createOnce` while it waits. The pass is not ready, whether or not the author catches it. */
 export class NotReadyError extends Error {
   override readonly name = 'NotReadyError';
+}
+
+const APPLIES_AT_ONCE = 8;
+const MAX_QUOTED = 3;
+
+/** Some children of an `applyEach` could not be applied. */
+export class ApplyEachError extends Error {
+  override readonly name = 'ApplyEachError';
+
+  constructor(failures: ReadonlyMap<string, unknown>) {
+    const quoted = [...failures].slice(0, MAX_QUOTED).map(([id, error]) => `${id}: ${describeError(error)}`);
+    const more = failures.size > MAX_QUOTED ? `; and ${failures.size - MAX_QUOTED} more` : '';
+    super(`could not apply ${quoted.join('; ')}${more}`);
+  }
 }
 
 export interface ChildrenHost {
@@ -40,6 +57,8 @@ export class PassChildren {
   readonly #events: Events;
   readonly #step: 'reconcile' | 'cleanup';
   readonly #applied = new Set<string>();
+  /** Those of `applyEach`, by `childId`. */
+  #failures: Map<string, unknown> | undefined;
   #pending = 0;
   /** Why the pass has not said which children it wants. */
   #cutShort: string | undefined;
@@ -61,16 +80,48 @@ export class PassChildren {
   get tools(): ChildTools {
     return {
       apply: ((resource, child, options) => this.#apply(resource, child, options as ApplyOptions)) as Apply,
+      applyEach: ((resource, children, options) =>
+        this.#applyEach(resource, children, options as ApplyOptions)) as ApplyEach,
       children: <T extends KubeObject>(resource: Resource<T>) => this.#children(resource) as Frozen<T>[],
       requireReady: (...children) => this.#requireReady(children),
       prune: () => this.#prune(),
     };
   }
 
+  /** Call it when the author's function has returned. */
+  throwFailures(): void {
+    if (this.#failures) throw new ApplyEachError(this.#failures);
+  }
+
+  async #applyEach(resource: Resource, drafts: readonly Draft<KubeObject>[], options: ApplyOptions | undefined) {
+    const earlier = this.#cutShort;
+    this.#cutShort = 'an apply failed';
+    checkApplyOptions(resource, options);
+    const ids = drafts.map((draft) => childId(resource, keyOfChild(this.#owner, resource, draft)));
+    for (const id of ids) this.#applied.add(id);
+    this.#cutShort = earlier;
+    const stored: Frozen<KubeObject>[] = [];
+    const left = drafts.entries();
+    const work = async () => {
+      for (const [index, draft] of left) {
+        try {
+          stored[index] = await this.#apply(resource, draft, options, { isWanted: true });
+        } catch (error) {
+          if (error instanceof GoneError || this.#scope.cutOff.aborted) throw error;
+          (this.#failures ??= new Map()).set(ids[index]!, error);
+        }
+      }
+    };
+    await Promise.all(Array.from({ length: APPLIES_AT_ONCE }, work));
+    return stored.filter(Boolean);
+  }
+
+  /** `isWanted` says that the child counts as applied already, so that its failure leaves no doubt about any other. */
   async #apply(
     resource: Resource,
     draft: Draft<KubeObject>,
     options: ApplyOptions | undefined,
+    { isWanted = false } = {},
   ): Promise<Frozen<KubeObject>> {
     const { owned, applier } = this.#host;
     const { client } = this.#scope;
@@ -93,7 +144,7 @@ export class PassChildren {
       if (!('status' in child)) await owned.learnOfStatus(resource, client);
       return child;
     } catch (error) {
-      this.#cutShort = 'an apply failed';
+      if (!isWanted) this.#cutShort = 'an apply failed';
       throw error;
     } finally {
       this.#pending--;

@@ -20,6 +20,7 @@ export type Step =
   | 'validation'
   | 'reading from the server'
   | 'adding the finalizer'
+  | 'deleting children in other namespaces'
   | 'removing the finalizer'
   | 'writing the status';
 

@@ -1,36 +1,37 @@
 import type { Informer } from '@keelson/cache';
-import type { Frozen, KubeObject, ObjectKey, Resource } from '@keelson/client';
+import type { Frozen, KubeObject, Resource } from '@keelson/client';
 import { formatKey } from '@keelson/client/internal';
 import { onAbort } from '@keelson/lifecycle';
 import { causesOf, toError } from '@keelson/lifecycle/internal';
-import type { EventRecorder, Events } from './events/recorder.js';
+import { loggedEvents, type EventRecorder, type Events } from './events/recorder.js';
 import { describeForOwner, isStaleVersion, PassTimeoutError } from './failures.js';
 import type { Filter } from './filter.js';
 import type { ControllerOptions } from './options.js';
+import { PassCreations, type CreationsHost } from './outside/create-once.js';
+import type { Throttles } from './outside/throttles.js';
 import type { OwedCleanups } from './owed-cleanups.js';
 import { NotReadyError, PassChildren, type ChildrenHost } from './pass-children.js';
+import { PassReads, type ReadsHost } from './pass-reads.js';
 import type { PassScope } from './pass-scope.js';
 import { GoneError, type ReconciledObject } from './reconciled-object.js';
 import { reasonsOf } from './reasons.js';
-import type { Read, References } from './references.js';
-import { isTerminal, TerminalError, type Requeue } from './result.js';
-import type { StatusEndpoint } from './status/endpoint.js';
+import { isTerminal, requeueAfter, retryAfterOf, TerminalError, type Requeue } from './result.js';
 import type { Outcome } from './status/standard.js';
 import { createStatusWriter } from './status/writer.js';
 
-export interface PassTools extends ChildrenHost {
+export interface PassTools extends ChildrenHost, CreationsHost, ReadsHost {
   readonly options: ControllerOptions<KubeObject>;
   readonly informer: Informer;
   readonly recorder: EventRecorder | undefined;
-  readonly statusEndpoint: StatusEndpoint;
+  readonly finalizerNames: readonly string[];
+  readonly throttles: Throttles;
   readonly owed: OwedCleanups;
   readonly filter: Filter;
-  readonly references: References;
   readonly serves: (resource: Resource) => boolean;
 }
 
-export const hasFinalizer = ({ finalizer }: ControllerOptions<KubeObject>, { metadata }: Frozen<KubeObject>) =>
-  finalizer !== undefined && (metadata.finalizers?.includes(finalizer.name) ?? false);
+export const hasFinalizer = ({ finalizerNames }: Pick<PassTools, 'finalizerNames'>, { metadata }: Frozen<KubeObject>) =>
+  finalizerNames.some((name) => metadata.finalizers?.includes(name));
 
 /** One pass over one object: its finalizer, the author's function, and the status. */
 export class Pass {
@@ -46,7 +47,7 @@ export class Pass {
     this.#reconciled = reconciled;
     this.#scope = scope;
     this.#tools = tools;
-    this.#events = eventsOf(reconciled.object, tools, scope);
+    this.#events = tools.recorder?.about(reconciled.object) ?? loggedEvents(scope.log);
     this.#isSelected = reconciled.place === 'cache' && filter.selects(reconciled.object);
     // The status of an object that is no longer selected may be another controller's by now.
     this.#writer = createStatusWriter(reconciled, statusEndpoint, {
@@ -57,7 +58,7 @@ export class Pass {
   async run(): Promise<Requeue | undefined> {
     const { cutOff, log } = this.#scope;
     let timedOut: Promise<void> | undefined;
-    const unlisten = this.#writer.isStandard && onAbort(cutOff, () => (timedOut = this.#reportTimeout()));
+    const unlisten = this.#writer.isStandard && onAbort(cutOff, () => void (timedOut = this.#reportTimeout()));
     try {
       return await this.#decide();
     } catch (error) {
@@ -77,21 +78,21 @@ export class Pass {
   }
 
   async #decide(): Promise<Requeue | undefined> {
-    const { options, informer, filter, owed } = this.#tools;
+    const { finalizerNames, informer, filter, owed } = this.#tools;
     const { object, place } = this.#reconciled;
     const isEnding = Boolean(object.metadata.deletionTimestamp) || place === 'gone';
     const isPaused = filter.isPaused(object);
     const invalid = this.#isSelected && !isPaused ? informer.whyInvalid(object) : undefined;
     if (invalid) this.#events.warning('InvalidObject', `not reconciled, as ${invalid}`);
     if (isPaused && place === 'gone') owed.settle(object);
-    if (options.finalizer && isEnding) return isPaused ? undefined : this.#finalize('deleted');
+    if (finalizerNames.length > 0 && isEnding) return isPaused ? undefined : this.#finalize('deleted');
     if (!isPaused && (await this.#isToBeReleased())) return this.#finalize('released');
 
     const isReconcilable = this.#isSelected && !isPaused && !invalid;
-    if (options.finalizer && (isReconcilable || owed.has(object))) {
-      const { name } = options.finalizer;
+    if (finalizerNames.length > 0 && (isReconcilable || owed.has(object))) {
+      const missing = finalizerNames.filter((name) => !object.metadata.finalizers?.includes(name));
       this.#scope.enter('adding the finalizer');
-      if (!hasFinalizer(options, object)) await this.#setFinalizers((names) => [...names, name]);
+      if (missing.length > 0) await this.#setFinalizers((names) => [...names, ...missing]);
       owed.add(this.#reconciled.object);
     }
     if (invalid) {
@@ -113,24 +114,30 @@ export class Pass {
   }
 
   async #finalize(cause: 'deleted' | 'released'): Promise<Requeue | undefined> {
-    const { options, owed } = this.#tools;
+    const { options, finalizerNames, owed, pruner, holds, releaser } = this.#tools;
     const reconciled = this.#reconciled;
-    const held = reconciled.place !== 'gone' && hasFinalizer(options, reconciled.object);
+    const { finalizers = [] } = reconciled.object.metadata;
+    const held = reconciled.place !== 'gone' && hasFinalizer(this.#tools, reconciled.object);
     if (!held && !owed.has(reconciled.object)) return undefined;
     // One that is released can be selected again.
     const settle = () => (cause === 'deleted' ? owed.settle(reconciled.object) : owed.forget(reconciled.object));
     // From here on the finalizer stands for the debt, so that a person can give up a clean-up by removing it.
     if (held) settle();
-    const { requeue, outcome } = await this.#invoke('cleanup');
+    const isCleanupOwed = options.finalizer && (!held || finalizers.includes(options.finalizer.name));
+    const { requeue, outcome } = isCleanupOwed ? await this.#invoke('cleanup') : {};
     const isDone = !requeue && !outcome;
-    const willVanish = isDone && reconciled.object.metadata.finalizers?.length === 1;
+    this.#scope.enter('deleting children in other namespaces');
+    if (isDone)
+      await pruner.deleteDistantChildren(formatKey(reconciled.object.metadata), reconciled.client, this.#events);
+    const willVanish = isDone && held && finalizers.every((name) => finalizerNames.includes(name));
     await this.#writeStatus(outcome ?? (willVanish ? undefined : DELETING));
     if (!isDone) return requeue;
     // A clean-up that returned only because it was cut off has not finished.
     this.#scope.cutOff.throwIfAborted();
     settle();
     this.#scope.enter('removing the finalizer');
-    if (held) await this.#setFinalizers((names) => names.filter((name) => name !== options.finalizer!.name));
+    if (held) await this.#setFinalizers((names) => names.filter((name) => !finalizerNames.includes(name)));
+    releaser?.consider(holds!.listedBy(reconciled.object));
     if (cause === 'released') this.#events.normal('Released', 'cleaned up and let go, as it is no longer selected');
     return undefined;
   }
@@ -142,29 +149,34 @@ export class Pass {
     });
   }
 
-  /** `outcome` is there if a child keeps the pass from being ready. */
+  /** `outcome` is there if a child, or a create of unknown outcome, keeps the pass from being ready. */
   async #invoke(step: 'reconcile' | 'cleanup'): Promise<{ requeue?: Requeue; outcome?: Outcome }> {
-    const { options, references, serves } = this.#tools;
+    const { options, throttles, holds, serves } = this.#tools;
     const [scope, events, { object }] = [this.#scope, this.#events, this.#reconciled];
     const children = new PassChildren(this.#tools, this.#reconciled, scope, events, step);
-    const read = (async (resource: Resource, key: ObjectKey) => {
-      const settled = scope.beginWrite();
-      return references.read(object.metadata, scope.client, resource, key).finally(settled);
-    }) as Read;
+    const reads = new PassReads(this.#tools, this.#reconciled, scope, step);
     const reasons = reasonsOf(scope.causes, this.#reconciled.resource.kind, formatKey(object.metadata));
     const { status } = this.#writer;
-    const context = scope.context(Object.assign(children.tools, { status, events, read, serves, reasons }));
-    let result;
     scope.enter(step);
+    const throttle = throttles.of(object);
+    throttle.check();
+    const creations = new PassCreations(this.#tools, this.#reconciled, scope, throttle);
+    const tools = { status, events, read: reads.read, serves, reasons };
+    const context = scope.context(Object.assign(children.tools, creations.tools, tools));
+    let result;
     try {
       result = await (step === 'cleanup'
         ? options.finalizer!.cleanup(object, context)
         : options.reconcile(object, context));
     } catch (error) {
+      throttle.heed(error);
       if (!causesOf(error).some((cause) => cause instanceof NotReadyError)) throw error;
     }
-    const { unready } = children;
-    scope.waitFor(unready?.message);
+    children.throwFailures();
+    const [{ unready }, { waiting }] = [children, creations];
+    scope.waitFor((waiting ?? unready)?.message);
+    if (waiting) return { requeue: requeueAfter(waiting.afterMs), outcome: { ...UNKNOWN, message: waiting.message } };
+    if (holds && step === 'reconcile' && !unready) await reads.dropOtherHolds();
     const verdict = unready?.failed ? CHILD_FAILED : WAITING;
     return {
       requeue: typeof result?.requeueAfterMs === 'number' ? result : undefined,
@@ -182,6 +194,8 @@ export class Pass {
     const { step } = this.#scope;
     if (isStaleVersion(error)) return undefined;
     const terminal = causesOf(error).find((cause) => cause instanceof TerminalError);
+    const pause = !terminal && retryAfterOf(error);
+    if (pause) return { type: 'Reconciling', reason: 'RetryAfter', message: pause.message };
     if (!terminal) return { type: 'Reconciling', reason: 'ReconcileFailed', message: describeForOwner(step, error) };
     return {
       type: 'Stalled',
@@ -206,12 +220,5 @@ export class Pass {
 const RECONCILED: Outcome = { type: 'Ready', reason: 'Reconciled' };
 const DELETING: Outcome = { type: 'Reconciling', reason: 'Deleting' };
 const WAITING: Outcome = { type: 'Reconciling', reason: 'WaitingForChild' };
+const UNKNOWN: Outcome = { type: 'Reconciling', reason: 'OutcomeUnknown' };
 const CHILD_FAILED: Outcome = { type: 'Stalled', reason: 'ChildFailed' };
-
-function eventsOf(object: Frozen<KubeObject>, { recorder }: PassTools, { log }: PassScope): Events {
-  if (recorder) return recorder.about(object);
-  return {
-    normal: (reason, note) => log.info({ reason }, note),
-    warning: (reason, note) => log.warn({ reason }, note),
-  };
-}

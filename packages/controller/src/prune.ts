@@ -1,15 +1,31 @@
 import { isDeepStrictEqual } from 'node:util';
-import { ConflictError, type Frozen, type KubeObject, type Resource } from '@keelson/client';
+import { ConflictError, type Client, type Frozen, type KubeObject, type Resource } from '@keelson/client';
 import { formatKey, resourceName } from '@keelson/client/internal';
 import { describeChild } from './apply/child.js';
-import { deleteChild, otherApplierOf, wasAppliedFor, type FieldManagers } from './apply/deletion.js';
-import { controllerOf } from './apply/ownership.js';
+import { deleteChild, otherApplierOf, wasAppliedFor, wasAppliedFromAfar } from './apply/deletion.js';
+import { wasRestored } from './apply/distant.js';
+import type { FieldManagers } from './apply/managed-fields.js';
+import { ownerOf } from './apply/ownership.js';
 import type { Events } from './events/recorder.js';
-import type { OwnedKinds } from './owned-kinds.js';
+import type { OwnedKind, OwnedKinds } from './owned-kinds.js';
 import { readLive } from './reads.js';
 import type { ReconciledObject } from './reconciled-object.js';
 
 const TRIES = 3;
+
+interface Candidate {
+  readonly resource: Resource;
+  readonly child: Frozen<KubeObject>;
+}
+
+interface Sentence {
+  readonly client: Client;
+  readonly events: Events;
+  /** Completes the Event's note. */
+  readonly why: string;
+  /** Asked about the server's version. */
+  readonly appliesTo: (child: KubeObject) => boolean;
+}
 
 /** Names a child in the same way in every version of its kind. */
 export const childId = (resource: Resource, metadata: Parameters<typeof formatKey>[0]) =>
@@ -29,41 +45,76 @@ export class Pruner {
 
   /** `wanted` holds the `childId` of each child that the pass has applied. */
   async prune(owner: ReconciledObject, wanted: ReadonlySet<string>, events: Events): Promise<void> {
-    const candidates = [...this.#owned].flatMap((kind) =>
-      this.#owned
-        .childrenOf(owner, kind)
-        .filter((child) => controllerOf(child) && !child.metadata.deletionTimestamp && !this.#spared.has(child))
-        .filter(
-          (child) =>
-            !wanted.has(childId(kind.view.resource, child.metadata)) && kind.view.managedFieldsOf(child)?.length !== 0,
-        )
-        .map((child) => ({ resource: kind.view.resource, child })),
+    const candidates = this.#candidates((kind) => this.#owned.childrenOf(owner, kind)).filter(
+      ({ resource, child }) => !wanted.has(childId(resource, child.metadata)) && !this.#spared.has(child),
     );
     if (candidates.length === 0 || !(await isStillWhatPassSaw(owner))) return;
-    for (const { resource, child } of candidates) {
-      if (!(await this.#delete(owner, resource, child, events))) this.#spared.add(child);
+    const appliesTo = (child: KubeObject) => wasAppliedFor(child, owner, this.#managers);
+    const sentence = { client: owner.client, events, why: 'which is no longer applied', appliesTo };
+    await this.#deleteAll(candidates, sentence, (child) => this.#spared.add(child));
+  }
+
+  hasDistantChildren(ownerKey: string): boolean {
+    return this.#candidates((kind) => this.#owned.distantChildrenOf(ownerKey, kind)).length > 0;
+  }
+
+  /** Does what the garbage collector cannot. `isOwnerAbsent` spares what a restore has brought back before its owner. */
+  deleteDistantChildren(
+    ownerKey: string,
+    client: Client,
+    events: Events,
+    { isOwnerAbsent = false } = {},
+  ): Promise<void> {
+    const candidates = this.#candidates((kind) => this.#owned.distantChildrenOf(ownerKey, kind));
+    const appliesTo = (child: KubeObject) =>
+      wasAppliedFromAfar(child, this.#owned.ownerKind, ownerKey, this.#managers) &&
+      !(isOwnerAbsent && wasRestored(child, this.#managers));
+    return this.#deleteAll(candidates, { client, events, why: 'whose owner has gone', appliesTo });
+  }
+
+  #candidates(childrenOf: (kind: OwnedKind) => Frozen<KubeObject>[]): Candidate[] {
+    return [...this.#owned].flatMap((kind) =>
+      childrenOf(kind)
+        .filter((child) => ownerOf(child)?.controller && !child.metadata.deletionTimestamp)
+        .filter((child) => kind.view.managedFieldsOf(child)?.length !== 0)
+        .map((child) => ({ resource: kind.view.resource, child })),
+    );
+  }
+
+  /** One that cannot be deleted holds up no other. */
+  async #deleteAll(
+    candidates: readonly Candidate[],
+    sentence: Sentence,
+    onSpared?: (child: object) => void,
+  ): Promise<void> {
+    const errors: unknown[] = [];
+    for (const candidate of candidates) {
+      try {
+        if (!(await this.#delete(candidate, sentence))) onSpared?.(candidate.child);
+      } catch (error) {
+        errors.push(error);
+      }
     }
+    if (errors.length > 0) throw errors[0];
   }
 
   /** Resolves with false if the child stays. */
   async #delete(
-    owner: ReconciledObject,
-    resource: Resource,
-    cached: Frozen<KubeObject>,
-    events: Events,
+    { resource, child: cached }: Candidate,
+    { client, events, why, appliesTo }: Sentence,
   ): Promise<boolean> {
     for (let left = TRIES - 1; ; left--) {
-      const child = await readLive(owner.client, resource, cached.metadata, { managedFields: true });
+      const child = await readLive(client, resource, cached.metadata, { managedFields: true });
       if (child?.metadata.uid !== cached.metadata.uid || child.metadata.deletionTimestamp) return true;
-      if (!wasAppliedFor(child, owner, this.#managers)) return false;
+      if (!appliesTo(child)) return false;
       const other = otherApplierOf(child, this.#managers);
       if (other) {
         events.warning('NotPruned', `left ${describeChild(resource, child)}, which "${other}" has applied too`);
         return false;
       }
       try {
-        const deleted = await deleteChild(owner.client, resource, child, 'Background');
-        if (deleted) events.normal('Pruned', `deleted ${describeChild(resource, child)}, which is no longer applied`);
+        const deleted = await deleteChild(client, resource, child, 'Background');
+        if (deleted) events.normal('Pruned', `deleted ${describeChild(resource, child)}, ${why}`);
         return true;
       } catch (error) {
         if (left === 0 || !(error instanceof ConflictError)) throw error;

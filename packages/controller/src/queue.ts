@@ -1,11 +1,11 @@
 import type { Clock } from '@keelson/lifecycle';
 
-/** New objects go first, then changes, then the initial list and resyncs. */
+/** New objects go first, then changes, then the initial list and what timers bring. */
 export type Priority = 'created' | 'changed' | 'background';
 
 const PRIORITIES: readonly Priority[] = ['created', 'changed', 'background'];
-/** Whose turn it is. A turn that nobody wants goes to the most urgent, so no priority can starve another. */
-const TURNS: readonly Priority[] = ['created', 'changed', 'created', 'changed', 'background'];
+/** The background goes next once this many others have gone before it, so that no priority can starve another. */
+const MAX_PASSED_OVER = 4;
 
 const isMoreUrgent = (a: Priority, b: Priority) => PRIORITIES.indexOf(a) < PRIORITIES.indexOf(b);
 
@@ -36,7 +36,7 @@ export interface WorkQueue {
   /** A key that is waiting already stays one entry, at the more urgent priority. Returns whether the key is new. */
   add(key: string, priority?: Priority): boolean;
   /** Adds the key after a delay, unless it is taken before. Replaces an earlier delay of that key. */
-  addAfter(key: string, delayMs: number, onDue?: () => void): void;
+  addAfter(key: string, delayMs: number, priority?: Priority, onDue?: () => void): void;
   /** Whether it is waiting to be taken. */
   has(key: string): boolean;
   /** When the delay of a key ends, or the first of all. Infinity if there is none. */
@@ -55,7 +55,9 @@ export function createWorkQueue(clock: Clock, onAdd: () => void): WorkQueue {
   /** Keys that are out, and the priority at which each is to come back, if it is. */
   const taken = new Map<string, Priority | undefined>();
   const timers = new Map<string, { readonly dueAt: number; cancel(): void }>();
-  let turn = 0;
+  let passedOver = 0;
+  /** New objects and changes take turns. */
+  let turn: Priority = 'created';
 
   function add(key: string, priority: Priority = 'changed'): boolean {
     if (taken.has(key)) {
@@ -78,21 +80,23 @@ export function createWorkQueue(clock: Clock, onAdd: () => void): WorkQueue {
 
   return {
     add,
-    addAfter(key, delayMs, onDue) {
+    addAfter(key, delayMs, priority, onDue) {
       cancelTimer(key);
       const fire = () => {
         timers.delete(key);
         onDue?.();
-        add(key);
+        add(key, priority);
       };
       timers.set(key, { dueAt: clock.now() + delayMs, cancel: clock.setTimer(delayMs, fire) });
     },
     has: (key) => PRIORITIES.some((priority) => lanes[priority].addedAt.has(key)),
     dueAt: (key) => earliest(timers, key),
     take() {
-      const priority = [TURNS[turn]!, ...PRIORITIES].find((next) => lanes[next].addedAt.size > 0);
+      const first = passedOver === MAX_PASSED_OVER ? 'background' : turn;
+      const priority = [first, ...PRIORITIES].find((next) => lanes[next].addedAt.size > 0);
       if (!priority) return undefined;
-      turn = (turn + 1) % TURNS.length;
+      passedOver = priority === 'background' || lanes.background.addedAt.size === 0 ? 0 : passedOver + 1;
+      if (priority !== 'background') turn = priority === 'created' ? 'changed' : 'created';
       const [key, addedAt] = lanes[priority].shift();
       taken.set(key, undefined);
       cancelTimer(key);

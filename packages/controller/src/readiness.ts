@@ -31,7 +31,7 @@ const UNSEEN = waiting('its controller has not seen the latest spec');
 
 function conditionOf({ status }: Workload, type: string): Partial<Condition> | undefined {
   return Array.isArray(status?.conditions)
-    ? status.conditions.find((each: Condition | null) => each?.type === type)
+    ? ((status.conditions as (Condition | null)[]).find((each) => each?.type === type) ?? undefined)
     : undefined;
 }
 const isTrue = (object: Workload, type: string) => conditionOf(object, type)?.status === 'True';

@@ -51,6 +51,7 @@ export class ReconciledObject {
   readonly #kind: Kind;
   readonly #scope: Scope;
   #status: Fields | undefined;
+  #lastTurn: Promise<unknown> = Promise.resolve();
 
   constructor(kind: Kind, object: Frozen<KubeObject>, place: Place, scope: Scope) {
     this.resource = kind.resource;
@@ -72,6 +73,18 @@ export class ReconciledObject {
   /** Returns a promise only if the cache does not hold the status. */
   loadStatus(): Promise<unknown> | undefined {
     return this.#status ? undefined : this.#readWhole().then((whole) => (this.#status = statusOf(whole)));
+  }
+
+  /** With its annotations and status. It asks the server if the cache may lack them. */
+  async whole(): Promise<Frozen<KubeObject>> {
+    return this.#kind.isPartial && this.place === 'cache' ? this.#readWhole() : this.object;
+  }
+
+  /** One write at a time, each from the version that the last one left. */
+  inTurn<T>(write: () => Promise<T>): Promise<T> {
+    const turn = this.#lastTurn.then(write);
+    this.#lastTurn = turn.catch(() => {});
+    return turn;
   }
 
   /** The same object, for writes through another client. They count as this pass's. */

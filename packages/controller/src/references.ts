@@ -9,7 +9,16 @@ import { readLive } from './reads.js';
  * Another object, such as a Secret that the spec names, or nothing. The namespace is the owner's unless given. Its change or
  * arrival brings another pass. The kind must be in the controller's `reads`.
  */
-export type Read = <T extends KubeObject>(resource: Resource<T>, key: ObjectKey) => Promise<Frozen<T> | undefined>;
+export type Read = <T extends KubeObject>(
+  resource: Resource<T>,
+  key: ObjectKey,
+  options?: ReadOptions,
+) => Promise<Frozen<T> | undefined>;
+
+export interface ReadOptions {
+  /** Keeps the object, by a finalizer, until no owner needs it, so that `cleanup` still has it. @defaultValue false */
+  readonly hold?: boolean;
+}
 
 interface Reference {
   readonly id: string;

@@ -1,4 +1,4 @@
-import { causesOf, toError } from '@keelson/lifecycle/internal';
+import { causesOf, checkOptions, option, toError } from '@keelson/lifecycle/internal';
 
 export interface Requeue {
   readonly requeueAfterMs: number;
@@ -18,3 +18,18 @@ export class TerminalError extends Error {
 export function isTerminal(thrown: unknown): boolean {
   return causesOf(toError(thrown)).some((cause) => cause instanceof TerminalError);
 }
+
+/** Throw it when a service asks for a pause. The pass fails, and is retried no sooner than `afterMs`, whatever changes. */
+export class RetryAfterError extends Error {
+  override readonly name = 'RetryAfterError';
+  readonly afterMs: number;
+
+  constructor(message: string, options: { readonly afterMs: number; readonly cause?: unknown }) {
+    checkOptions('RetryAfterError', options, { afterMs: option.required(option.delay), cause: option.any });
+    super(message, options);
+    this.afterMs = options.afterMs;
+  }
+}
+
+export const retryAfterOf = (thrown: unknown) =>
+  causesOf(toError(thrown)).find((cause) => cause instanceof RetryAfterError);

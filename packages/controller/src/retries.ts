@@ -1,10 +1,12 @@
 import { backoffDelay, type Clock } from '@keelson/lifecycle';
 import type { Backoff } from '@keelson/lifecycle/internal';
-import { earliest } from './queue.js';
+import { earliest, type Priority } from './queue.js';
 
 /** Of all keys together, as in client-go: ten a second, after a burst of 100. */
 const INTERVAL_MS = 100;
 const BURST = 100;
+/** The first retries belong to the change that they follow. Later ones are timers, which must delay no other change. */
+const URGENT_ROUNDS = 3;
 
 interface Retry {
   /** How many retries of this key have been due. Passes that changes cause do not use up the back-off. */
@@ -22,14 +24,14 @@ export class Retries {
   readonly #due = new Set<string>();
   readonly #clock: Clock;
   readonly #backoff: Backoff;
-  readonly #enqueue: (key: string) => void;
+  readonly #enqueue: (key: string, priority: Priority) => void;
   /** When the whole burst is available again. */
   #refilledAt = -Infinity;
   #cancelRelease: (() => void) | undefined;
 
   constructor(
     clock: Clock,
-    enqueue: (key: string) => void,
+    enqueue: (key: string, priority: Priority) => void,
     { initialMs = 5, maxMs = Math.max(initialMs, 1_000_000) }: Partial<Backoff> = {},
   ) {
     this.#backoff = { initialMs: Math.min(initialMs, maxMs), maxMs };
@@ -37,10 +39,10 @@ export class Retries {
     this.#enqueue = enqueue;
   }
 
-  schedule(key: string): void {
+  schedule(key: string, atLeastMs = 0): void {
     const last = this.#byKey.get(key);
     const round = (last?.round ?? 0) + (last?.cancel ? 0 : 1);
-    const delayMs = backoffDelay(this.#backoff, round);
+    const delayMs = Math.max(atLeastMs, backoffDelay(this.#backoff, round));
     const cancel = this.#clock.setTimer(delayMs, () => {
       this.#due.add(key);
       this.#release();
@@ -82,8 +84,9 @@ export class Retries {
       if (waitMs > 0) return void (this.#cancelRelease = this.#clock.setTimer(waitMs, () => this.#release()));
       this.#refilledAt = Math.max(this.#refilledAt, now) + INTERVAL_MS;
       this.#due.delete(key);
-      this.#byKey.get(key)!.cancel = undefined;
-      this.#enqueue(key);
+      const retry = this.#byKey.get(key)!;
+      retry.cancel = undefined;
+      this.#enqueue(key, retry.round > URGENT_ROUNDS ? 'background' : 'changed');
     }
   }
 }

@@ -1,11 +1,12 @@
 import type { InformerEvent } from '@keelson/cache';
 import { ControllerView, type DeclaredOptions } from '@keelson/cache/internal';
 import type { Frozen, KubeObject, ObjectKey, Resource } from '@keelson/client';
-import { resourceOption } from '@keelson/client/internal';
+import { parseKey, resourceOption } from '@keelson/client/internal';
 import { checkOptions, option } from '@keelson/lifecycle/internal';
+import { distantOwnerOf } from './apply/distant.js';
 import { ownerOf, refersTo } from './apply/ownership.js';
 import { beginsDeletion, previousOf } from './filter.js';
-import type { ControllerOptions, Owned, Watched } from './options.js';
+import type { ControllerOptions, Owned, Readable, Watched } from './options.js';
 import type { OwnedKind } from './owned-kinds.js';
 import { readinessOf } from './readiness.js';
 
@@ -32,18 +33,21 @@ export function declareSources(
   declare: Declare,
 ): Source[] {
   const rules = { ...SCOPE_RULES, resource: resourceOption, metadataOnly: option.any, optional: option.boolean };
-  const owned = (options.owns ?? []).map((entry): Watched => {
+  const owned = (options.owns ?? []).map((entry): Watched & Pick<Owned, 'anyNamespace'> => {
     const given = (resourceOption(entry) ? entry : { resource: entry }) as Owned;
-    checkOptions(`controller "${name}": owns`, given, rules);
-    // Children live in their owners' namespaces, so rights there are enough.
-    const namespaces = given.resource.scope === 'Namespaced' ? options.namespaces : undefined;
-    return { namespaces, ...given, map: (child) => keyOfOwner(primary, child) };
+    checkOptions(`controller "${name}": owns`, given, { ...rules, anyNamespace: option.boolean });
+    // Other children live in their owners' namespaces, so rights there are enough.
+    const namespaces = given.resource.scope === 'Namespaced' && !given.anyNamespace ? options.namespaces : undefined;
+    // An owner reference reaches all children of a cluster-scoped owner.
+    const anyNamespace = given.anyNamespace && primary.scope === 'Namespaced';
+    return { namespaces, ...given, anyNamespace, map: (child) => keyOfOwner(primary, child, anyNamespace) };
   });
   for (const given of options.watches ?? []) {
     const kind = ControllerView.of(given?.resource) ? { resource: option.any, filter: option.function } : rules;
     checkOptions(`controller "${name}": watches`, given, { ...kind, map: option.required(option.function) });
   }
-  return [...owned, ...(options.watches ?? [])].map(({ resource, map, filter, ...scope }, index): Source => {
+  const all: typeof owned = [...owned, ...(options.watches ?? [])];
+  return all.map(({ resource, map, filter, anyNamespace = false, ...scope }, index): Source => {
     const isOwned = index < owned.length;
     const declared = isOwned
       ? { ...scope, role: 'owned' as const, ...(!scope.metadataOnly && { fieldManagers }) }
@@ -53,6 +57,7 @@ export function declareSources(
     return {
       view,
       owned: isOwned,
+      anyNamespace,
       metadataOnly: scope.metadataOnly ?? false,
       selective: Boolean(scope.labelSelector ?? scope.fieldSelector),
       visitKeys(event, visit) {
@@ -74,16 +79,21 @@ export function declareSources(
 }
 
 /** Declares the informers of `reads`, which only tell when an object has changed. */
-export function declareReads(options: ControllerOptions<KubeObject>, name: string, declare: Declare): ControllerView[] {
+export function declareReads(options: ControllerOptions<KubeObject>, name: string, declare: Declare) {
   return (options.reads ?? []).map((entry) => {
-    const given = (resourceOption(entry) ? entry : { resource: entry }) as Owned;
+    const given = (resourceOption(entry) ? entry : { resource: entry }) as Readable;
     checkOptions(`controller "${name}": reads`, given, {
       resource: resourceOption,
       namespaces: option.any,
       optional: option.boolean,
+      hold: option.boolean,
     });
+    if (given.hold && !options.finalizer) {
+      throw new TypeError(`controller "${name}": hold needs a finalizer, since it keeps an object for the clean-up`);
+    }
     const { resource, optional, namespaces = resource.scope === 'Namespaced' ? options.namespaces : undefined } = given;
-    return declare(resource, { namespaces, optional, metadataOnly: true, transform: identityOnly });
+    const view = declare(resource, { namespaces, optional, metadataOnly: true, transform: identityOnly });
+    return { view, hold: given.hold };
   });
 }
 
@@ -103,8 +113,10 @@ export function identityOnly({ apiVersion, kind, metadata }: KubeObject): KubeOb
   };
 }
 
-function keyOfOwner(primary: Resource, child: Frozen<KubeObject>): ObjectKey | undefined {
+function keyOfOwner(primary: Resource, child: Frozen<KubeObject>, anyNamespace = false): ObjectKey | undefined {
+  const distant = anyNamespace && distantOwnerOf(child, primary);
+  if (distant) return parseKey(distant);
   const owner = ownerOf(child);
-  if (!owner || !refersTo(owner, primary)) return undefined;
+  if (!owner || owner.namespace || !refersTo(owner, primary)) return undefined;
   return { name: owner.name, namespace: primary.scope === 'Namespaced' ? child.metadata.namespace : undefined };
 }

@@ -1,13 +1,16 @@
 import type { Informer, Informers } from '@keelson/cache';
 import { ControllerView, type DeclaredOptions } from '@keelson/cache/internal';
 import { KubeEvent, type Access, type KubeObject, type Resource } from '@keelson/client';
-import { accessIn, resourceName } from '@keelson/client/internal';
+import { accessIn, resourceName, type FinalizerDeclaration } from '@keelson/client/internal';
 import type { Telemetry } from '@keelson/lifecycle';
 import { Applier } from './apply/apply.js';
+import { suffixOf } from './apply/child.js';
 import { Fights } from './apply/fights.js';
 import { isBuiltIn } from './built-in.js';
 import type { EventRecorder } from './events/recorder.js';
 import type { ControllerOptions } from './options.js';
+import { Holds } from './outside/holds.js';
+import { Throttles } from './outside/throttles.js';
 import { OwnedKinds } from './owned-kinds.js';
 import type { ChildrenHost } from './pass-children.js';
 import { Pruner } from './prune.js';
@@ -21,13 +24,17 @@ export interface Wiring extends ChildrenHost {
   readonly view: ControllerView;
   /** Whether the cache may lack the status of its objects. */
   readonly isPartial: boolean;
+  /** What it puts on its objects: the author's finalizer, and the runtime's if they can have distant children. */
+  readonly finalizerNames: readonly string[];
   /** The finalizers of all objects of the kind, for a controller that has both a finalizer and a selector. */
   readonly finalizers: ControllerView | undefined;
   readonly sources: readonly Source[];
   readonly reads: readonly ControllerView[];
   /** Every informer of its cluster that a pass may read, beginning with `view`. */
   readonly views: readonly ControllerView[];
-  readonly shard?: number;
+  readonly shard?: { readonly index: number; readonly count: number };
+  readonly holds: Holds | undefined;
+  readonly throttles: Throttles;
   readonly fights: Fights;
   readonly recorder: EventRecorder | undefined;
   readonly serves: (resource: Resource) => boolean;
@@ -74,15 +81,25 @@ export function wire(
     { name, fieldManagers: [managers.own, ...managers.former] },
     declare,
   );
-  const reads = declareReads(options, name, declare);
-  const seesAll = !finalizer || !(labelSelector || fieldSelector);
+  const readable = declareReads(options, name, declare);
+  const reads = readable.map((entry) => entry.view);
+  const held = readable.filter(({ hold }) => hold).map((entry) => entry.view);
+  const forChildren =
+    sources.some(({ anyNamespace }) => anyNamespace) && `keelson.dev/children-${suffixOf(fieldManager)}`;
+  const finalizerNames = [finalizer?.name, forChildren].filter((each) => typeof each === 'string');
+  if (options.release && finalizerNames.length === 0) {
+    throw new TypeError(`controller "${name}": release needs a finalizer, which is what marks an object as its own`);
+  }
+  const seesAll = finalizerNames.length === 0 || !(labelSelector || fieldSelector);
   const finalizers = seesAll
     ? undefined
     : declare(resource, { namespaces, metadataOnly: true, transform: identityOnly });
   const others = [...sources.map((source) => source.view), ...reads];
   const needed = (options.needs ?? []).map((need) => ControllerView.of(need));
   const owned = new OwnedKinds(
+    resource,
     sources.filter((source) => source.owned),
+    managers,
     released,
   );
   const fights = new Fights(fieldManager, telemetry.clock, (fight) =>
@@ -98,9 +115,15 @@ export function wire(
     informer: view.informer,
     view,
     isPartial: Boolean(metadataOnly || transform),
+    finalizerNames,
     finalizers,
     sources,
     reads,
+    holds:
+      held.length > 0
+        ? new Holds({ fieldManager, owners: view, ownersFinalizer: finalizer!.name, views: held, released })
+        : undefined,
+    throttles: new Throttles(options, view.informer, telemetry.clock),
     // An outage in another cluster must hold up nothing here.
     views: [view, ...others, finalizers, ...needed].filter(
       (other): other is ControllerView => other?.cluster === view.cluster,
@@ -123,11 +146,11 @@ export function wire(
 
 /** For the run of one shard. It sees only its own objects, and waits for its own catch-up. */
 export function inShard(wiring: Wiring, context: object): Wiring {
-  const { term } = context as { readonly term: { readonly shard: { readonly index: number } } };
+  const { term } = context as { readonly term: { readonly shard: Wiring['shard'] } };
   const view = wiring.view.inShard(term, { alone: true });
   return {
     ...wiring,
-    shard: term.shard.index,
+    shard: term.shard,
     view,
     informer: view.informer,
     finalizers: wiring.finalizers?.inShard(term),
@@ -137,8 +160,17 @@ export function inShard(wiring: Wiring, context: object): Wiring {
   };
 }
 
+export function finalizersOf({ view, finalizerNames, holds }: Wiring): FinalizerDeclaration[] {
+  const on = ({ resource, namespaces }: ControllerView, name: string) => ({ name, resource, namespaces });
+  return [
+    ...finalizerNames.map((name) => on(view, name)),
+    ...(holds?.views.map((held) => on(held, holds.finalizer)) ?? []),
+  ];
+}
+
 /** The rights that a controller's helpers need, on top of its informers'. */
-export function accessOf({ resource, options, view, owned, reads, recorder }: Wiring): Access[] {
+export function accessOf(wiring: Wiring): Access[] {
+  const { resource, options, view, finalizerNames, owned, reads, holds, recorder } = wiring;
   const where = accessIn(view.namespaces);
   const own = (needed: unknown, verb: string, subresource?: string): Access[] =>
     needed ? [{ resource, subresource, verbs: [verb], ...where }] : [];
@@ -153,11 +185,12 @@ export function accessOf({ resource, options, view, owned, reads, recorder }: Wi
   return [
     // A built-in kind's status belongs to its own controller.
     ...own(resource.status ?? (options.standardStatus || !isBuiltIn(resource)), 'patch', 'status'),
-    ...own(options.finalizer, 'patch'),
+    ...own(finalizerNames.length > 0, 'patch'),
     // Some clusters ask this of whoever sets `blockOwnerDeletion`, and `delete` of whoever changes a child's owner.
     ...own(children.length > 0, 'update', 'finalizers'),
     ...children.map(to(['create', 'patch', 'delete'])),
     ...reads.map(to(['get'])),
+    ...(holds?.views.map(to(['patch'])) ?? []),
     ...(recorder ? [{ resource: KubeEvent, verbs: ['create', 'patch'], ...ofEvents }] : []),
   ];
 }

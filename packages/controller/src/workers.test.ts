@@ -8,7 +8,7 @@ import { History } from './history.js';
 import { Slots } from './slots.js';
 import { HotLoops } from './hot-loops.js';
 import { createControllerMetrics } from './metrics.js';
-import { requeueAfter, TerminalError } from './result.js';
+import { requeueAfter, RetryAfterError, TerminalError } from './result.js';
 import { Workers } from './workers.js';
 
 function setUp(work, { concurrency = 1, timeoutMs = 1e9 } = {}) {
@@ -28,6 +28,7 @@ function setUp(work, { concurrency = 1, timeoutMs = 1e9 } = {}) {
     ),
     tracer: resolveTelemetry().tracer,
     admit: () => 'run',
+    throttledMs: () => 0,
     degraded: (error) => states.push(error?.message ?? 'running'),
     slots: new Slots(concurrency),
     history: new History(),
@@ -275,4 +276,32 @@ it('bounds the log and the status when every key fails', async () => {
 
 it('refuses a delay that is no number', () => {
   expect(() => requeueAfter(NaN)).toThrow('requeueAfter needs a number of milliseconds, got NaN');
+});
+
+it('lets no timer go before an edit, whichever turn it is', async () => {
+  const gates = [];
+  const { workers, advance, keys } = setUp(async () => {
+    await gates[gates.push(defer()) - 1].promise;
+    return requeueAfter(1);
+  });
+  for (let index = 0; index < 1_000; index++) workers.add(`poll-${index}`, 'timer', 'background');
+  const finishOne = () =>
+    advance()
+      .then(() => gates.at(-1).resolve())
+      .then(() => advance(1));
+  for (let round = 0; round < 7; round++) {
+    await finishOne();
+    workers.add(`edit-${round}`);
+    await finishOne();
+    expect(keys().at(-1)).toBe(`edit-${round}`);
+  }
+});
+
+it('retries no sooner than a RetryAfterError says, also as a cause', async () => {
+  const cause = new RetryAfterError('slow down', { afterMs: 6_000 });
+  const { workers, advance, calls } = setUp(() => fail(new Error('no', { cause })));
+  workers.add('a');
+  await advance(5_999, 1);
+  expect(calls.map(({ at }) => at)).toEqual([0, 6_000]);
+  expect(() => new RetryAfterError('no', { afterMs: NaN })).toThrow('afterMs');
 });

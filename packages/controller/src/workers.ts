@@ -9,7 +9,7 @@ import { createPassLog } from './pass-log.js';
 import { PASS_ENDED, type RunningPass } from './pass-scope.js';
 import { createWorkQueue, type Priority, type WorkQueue } from './queue.js';
 import { Causes, describeCause, type Cause } from './reasons.js';
-import { isTerminal, type Requeue } from './result.js';
+import { isTerminal, retryAfterOf, type Requeue } from './result.js';
 import { Retries } from './retries.js';
 import type { WorkState } from './story.js';
 import type { Slots } from './slots.js';
@@ -36,6 +36,8 @@ export interface WorkersOptions {
   degraded(error?: Error): void;
   /** Asked as each key comes up. One that waits comes up again after `release` of its namespace. */
   admit(key: string): Admission;
+  /** For how long the key has yet to wait out a `RetryAfterError`. */
+  throttledMs(key: string): number;
   work(key: string, pass: RunningPass): Promise<Requeue | undefined>;
 }
 
@@ -75,7 +77,7 @@ export class Workers {
     const { overrun } = options;
     this.#options = options;
     this.#unlisten = onAbort(overrun, () => this.#active.forEach(({ cutOff }) => cutOff.abort(overrun.reason)));
-    this.#retries = new Retries(options.clock, (key) => this.add(key, 'retry'), options.backoff);
+    this.#retries = new Retries(options.clock, (key, priority) => this.add(key, 'retry', priority), options.backoff);
     this.queue = createWorkQueue(options.clock, () => {
       options.metrics.adds.inc();
       this.#wake();
@@ -155,6 +157,9 @@ export class Workers {
         state: 'running',
         message: `${active.pass.step}, for ${Math.round(clock.now() - active.startedAt)} ms`,
       };
+    const throttledMs = Math.ceil(this.#options.throttledMs(key));
+    if (throttledMs > 0)
+      return { ...known, state: 'backing-off', message: `a service has asked for a pause, of ${throttledMs} ms more` };
     if (this.queue.has(key) || known.hotLoop) return { ...known, state: 'queued' };
     return { ...known, state: failure && (failure.givenUp ? 'given-up' : 'backing-off'), message: passes[0]?.error };
   }
@@ -179,17 +184,17 @@ export class Workers {
       const next = this.#state === 'working' && this.queue.take();
       if (!next) return slots.withdraw(this.#wake);
       const admission = this.#options.admit(next.key);
-      const delayMs = this.#options.hotLoops.delayMs(next.key);
-      if (admission === 'run' && delayMs > 0) this.#delay(next.key, delayMs);
+      const delayMs = Math.max(this.#options.hotLoops.delayMs(next.key), this.#options.throttledMs(next.key));
+      if (admission === 'run' && delayMs > 0) this.#delay(next.key, delayMs, next.priority);
       else if (admission === 'run') void this.#pass(next.key, next.waitedMs);
       else if (admission === 'wait') this.#hold(next.key, next.priority);
       else this.#drop(next.key);
     }
   }
 
-  #delay(key: string, delayMs: number): void {
+  #delay(key: string, delayMs: number, priority: Priority): void {
     this.queue.done(key);
-    this.queue.addAfter(key, delayMs);
+    this.queue.addAfter(key, delayMs, priority);
   }
 
   #hold(key: string, priority: Priority): void {
@@ -235,8 +240,7 @@ export class Workers {
       failures.clear(key);
       this.#retries.forget(key, { succeeded: true });
       metrics.results[requeue ? 'requeueAfter' : 'success'].inc();
-      if (requeue && this.#state !== 'draining')
-        this.queue.addAfter(key, requeue.requeueAfterMs, () => this.#onTimer(key));
+      if (requeue && this.#state !== 'draining') this.#requeue(key, requeue);
     } catch (thrown) {
       error = toError(active.overdue ? cutOff.reason : thrown);
       if (!overrun.aborted) this.#retry(key, error, active);
@@ -271,9 +275,12 @@ export class Workers {
     );
   }
 
-  #onTimer(key: string): void {
-    this.#causes.add(key, 'timer');
-    this.#options.hotLoops.interrupt(key, { isTimer: true });
+  /** With no delay, it is the next step of a change. With one, it is a poll. */
+  #requeue(key: string, { requeueAfterMs }: Requeue): void {
+    this.queue.addAfter(key, requeueAfterMs, requeueAfterMs > 0 ? 'background' : 'changed', () => {
+      this.#causes.add(key, 'timer');
+      this.#options.hotLoops.interrupt(key, { isTimer: true });
+    });
   }
 
   #record(key: string, { startedAt, pass }: Active, error: Error | undefined): void {
@@ -326,6 +333,6 @@ export class Workers {
     failures.giveUp(key, terminal);
     (terminal ? metrics.terminalErrors : metrics.retries).inc();
     if (terminal) this.#retries.forget(key, { succeeded: false });
-    else if (this.#state !== 'draining') this.#retries.schedule(key);
+    else if (this.#state !== 'draining') this.#retries.schedule(key, retryAfterOf(error)?.afterMs);
   }
 }

@@ -65,9 +65,16 @@ export async function startOperator(module: OperatorModule, options: HarnessOpti
     await replica.start();
     await settled({ allowFailures: true });
   }
-  const halt = () => replica?.manager.stop().finally(replica.proxy.stop);
+  const halt = async () => {
+    const { manager, proxy } = replica ?? {};
+    try {
+      await manager?.stop();
+    } finally {
+      await proxy?.stop();
+    }
+  };
   let stopped: Promise<void> | undefined;
-  const stop = () => (stopped ??= Promise.resolve(halt()).finally(loan.giveBack));
+  const stop = () => (stopped ??= halt().finally(loan.giveBack));
 
   try {
     const namespace = await prepareNamespace(admin, plan);

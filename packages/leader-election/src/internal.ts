@@ -3,3 +3,4 @@ export { createElection, electsLeader, type LeaderElectionOptions } from './elec
 export type { TermsOptions, TermWork, Won } from './terms.js';
 export { fenceKeyOf } from './fence-policy.js';
 export type { ShardingOptions, ShardWork } from './shards/group.js';
+export type { Shard } from './term.js';

@@ -75,13 +75,15 @@ export class ReplicatedGroup<Context> implements Pick<Group<Context>, 'add' | 's
 
   add(runnable: Runnable<Context>, options: RunnableOptions = {}): RunnableHandle {
     const declared = this.#declared.add(runnable, options);
+    const removeCopies = () =>
+      Promise.all([...this.#copies.values()].map(async (handles) => handles.get(handle)?.remove()));
     const handle: RunnableHandle = {
       ...declared,
       remove: async () => {
-        await Promise.all([...this.#copies.values()].map((handles) => handles.get(handle)?.remove()));
+        await removeCopies();
         this.#members.delete(handle);
         // A copy may have been made meanwhile.
-        await Promise.all([...this.#copies.values()].map((handles) => handles.get(handle)?.remove()));
+        await removeCopies();
         await declared.remove();
       },
     };

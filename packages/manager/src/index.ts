@@ -63,6 +63,7 @@ export {
   NotOwnedError,
   readinessOf,
   requeueAfter,
+  RetryAfterError,
   TerminalError,
   watching,
   type Reason,

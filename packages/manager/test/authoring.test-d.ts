@@ -24,7 +24,7 @@ const manager = createManager({ name: 'apps' });
 
 manager.controller(App, {
   standardStatus: true,
-  // @ts-expect-error
+  // @ts-expect-error: it is misspelt
   select: ({ spec }) => spec.clas === 'ours',
   async reconcile({ spec: { template, selector, claim } }, { apply, children, read, status, client }) {
     const web = await apply(Deployment, { spec: { selector, template } }, { keep: ['spec.replicas'] });
@@ -39,7 +39,7 @@ manager.controller(App, {
             containers: [
               {
                 name: 'web',
-                // @ts-expect-error
+                // @ts-expect-error: it is misspelt
                 imge: 'nginx',
               },
             ],
@@ -48,15 +48,15 @@ manager.controller(App, {
       },
     });
     await apply(Deployment, web, {
-      // @ts-expect-error
+      // @ts-expect-error: it is misspelt
       keep: ['spec.replica'],
     });
     await apply(Deployment, web, {
-      // @ts-expect-error
+      // @ts-expect-error: it is misspelt
       recraete: true,
     });
     status.set({
-      // @ts-expect-error
+      // @ts-expect-error: it is misspelt
       replica: 1,
     });
   },
@@ -64,7 +64,7 @@ manager.controller(App, {
 
 manager.controller(App, {
   reconcile() {},
-  // @ts-expect-error
+  // @ts-expect-error: it is misspelt
   standardStauts: true,
 });
 

@@ -58,6 +58,8 @@ function definitionsIn(value: unknown, listedAs?: Manifest): Manifest[] {
   return kind === 'CustomResourceDefinition' ? [manifest] : [];
 }
 
+const versionsOf = (spec: NonNullable<Manifest['spec']>) => spec.versions ?? [];
+
 function toCrd({ apiVersion, metadata, spec }: Manifest, source: string): Crd {
   const refuse = (problem: string) =>
     new Error(`${source}: the CRD ${JSON.stringify(metadata?.name ?? '')} ${problem}`);
@@ -73,9 +75,7 @@ function toCrd({ apiVersion, metadata, spec }: Manifest, source: string): Crd {
     names: { kind, plural },
   } = spec;
   if (JSON.stringify([group, kind, plural]).includes('{{')) throw new Error(`${source} ${RENDER_FIRST}`);
-  const served = (spec.versions as NonNullable<typeof spec.versions>).flatMap((version) =>
-    version && version.served !== false ? [version] : [],
-  );
+  const served = versionsOf(spec).flatMap((version) => (version && version.served !== false ? [version] : []));
   if (served.length === 0) throw refuse('serves no version');
   const versions = served
     .sort((a, b) => Number(b.storage ?? false) - Number(a.storage ?? false))

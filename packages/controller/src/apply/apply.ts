@@ -16,18 +16,27 @@ import { isStillWhatPassSaw } from '../prune.js';
 import { readCached, readLive } from '../reads.js';
 import { TerminalError } from '../result.js';
 import { GoneError, type ReconciledObject } from '../reconciled-object.js';
-import { judgeAdoption } from './adoption.js';
-import { completeChild, describeChild, digest, withoutOwner, type Child } from './child.js';
-import { deleteChild, isOnlyChangeRefused, otherApplierOf, wasAppliedFor, type FieldManagers } from './deletion.js';
+import { judgeAdoption, judgeDistant } from './adoption.js';
+import { completeChild, describeChild, suffixOf, withoutOwner, type Child } from './child.js';
+import { deleteChild, isOnlyChangeRefused, otherApplierOf, wasAppliedFor } from './deletion.js';
+import { isDistant, proofOf } from './distant.js';
 import type { Fights } from './fights.js';
 import { isListItem, rootOf } from './field-tree.js';
 import { withoutTaken, withStoredValues } from './keep.js';
-import { fieldsOf, isApplyBy, isByAnyOf, transferFields, type Entries, type Transfer } from './managed-fields.js';
+import {
+  fieldsOf,
+  isApplyBy,
+  isByAnyOf,
+  transferFields,
+  type Entries,
+  type FieldManagers,
+  type Transfer,
+} from './managed-fields.js';
 import { isProvenNoOp } from './no-op.js';
 import { emptyBeforehand, findObstacles, isInvalid } from './obstacles.js';
 import type { ApplyOptions } from './options.js';
 import { Outcomes } from './outcomes.js';
-import { controllerOf, isOwnedBy, OWNER_ANNOTATION } from './ownership.js';
+import { controllerOf, isOwnedBy, OWNER_ANNOTATION, ownerOf } from './ownership.js';
 
 export interface ApplyRequest {
   readonly reconciled: ReconciledObject;
@@ -58,7 +67,7 @@ export class Applier {
 
   constructor(managers: FieldManagers, owned: OwnedKinds, fights: Fights) {
     this.#managers = managers;
-    this.#annotation = `keelson.dev/applied-${digest(managers.own).slice(0, 8)}`;
+    this.#annotation = `keelson.dev/applied-${suffixOf(managers.own)}`;
     this.#owned = owned;
     this.#fights = fights;
   }
@@ -68,8 +77,17 @@ export class Applier {
     if (reconciled.place === 'gone')
       throw new TerminalError(`${reconciled.name} is gone already, so it can own no child`);
     reconciled.checkExists();
-    const desired = completeChild(reconciled, resource, child, this.#annotation, request.options.retain);
-    const owned = this.#owned.matching(resource).find(({ view }) => view.watches(desired.metadata.namespace));
+    const kinds = this.#owned.matching(resource);
+    const placement = { retain: request.options.retain, anyNamespace: kinds.some((kind) => kind.anyNamespace) };
+    const desired = completeChild(reconciled, resource, child, this.#annotation, placement);
+    const distant = isDistant(reconciled, desired);
+    const owned = kinds.find(
+      ({ view, anyNamespace }) => (anyNamespace || !distant) && view.watches(desired.metadata.namespace),
+    );
+    if (distant && !owned) {
+      const name = `${resource.kind} ${formatKey(desired.metadata)}`;
+      throw new TypeError(`${name} is outside the namespaces of its entry in owns, so nothing would ever delete it`);
+    }
     const applied = owned && !owned.metadataOnly && (await this.#applyByCache(request, desired, owned));
     if (applied) return applied;
 
@@ -94,6 +112,7 @@ export class Applier {
       if (!cached) return selective ? undefined : await this.#create(request, desired);
       const entries = view.managedFieldsOf(cached);
       if (!isOwnedAsAsked(cached, request)) return undefined;
+      if (isDistant(request.reconciled, cached) && !proofOf(entries, this.#managers)) return undefined;
       if (once || (recreate && cached.metadata.deletionTimestamp)) return cached;
       if (this.#hasFormerFields(entries ?? [])) return undefined;
       if (this.#isNoOp(request, cached, entries ?? [], desired)) return cached;
@@ -121,14 +140,10 @@ export class Applier {
 
   async #update(request: ApplyRequest, given: Child, existing: KubeObject): Promise<KubeObject> {
     const { reconciled, resource, events, options } = request;
-    const { adopt = false, once, retain, recreate, keep = [] } = options;
-    const rules = { annotation: this.#annotation, formerFieldManagers: this.#managers.former, adopt };
-    // An orphaned child can show before its owner's deletion does, so the owner is read too.
-    const verdict = isOwnedBy(existing, reconciled)
-      ? 'own'
-      : judgeAdoption({ resource: reconciled.resource, object: await reconciled.latest() }, resource, existing, rules);
+    const { once, retain, recreate, keep = [] } = options;
+    const verdict = await this.#judge(request, existing);
     if (verdict === 'own' && recreate && existing.metadata.deletionTimestamp) return existing;
-    if (once && (verdict === 'update' || isOwnedAsAsked(existing, request))) return existing;
+    if (once && (verdict === 'update' || (verdict === 'own' && isOwnedAsAsked(existing, request)))) return existing;
     const desired = withStoredValues(verdict === 'update' ? withoutOwner(given, reconciled) : given, existing, keep);
     // A reference that must go may be another manager's, as after a restore, and an apply would then leave it.
     const obsolete = verdict === 'adopt' || retain ? controllerOf(existing) : undefined;
@@ -142,6 +157,19 @@ export class Applier {
         );
     if (verdict === 'adopt') events.normal('Adopted', `adopted the existing ${describeChild(resource, reply)}`);
     return reply;
+  }
+
+  async #judge({ reconciled, resource, options: { adopt = false } }: ApplyRequest, existing: KubeObject) {
+    const managers = this.#managers;
+    if (isDistant(reconciled, existing)) return judgeDistant(reconciled, resource, existing, { managers, adopt });
+    if (isOwnedBy(existing, reconciled)) return 'own';
+    // An orphaned child can show before its owner's deletion does, so the owner is read too.
+    const owner = { resource: reconciled.resource, object: await reconciled.latest() };
+    return judgeAdoption(owner, resource, existing, {
+      annotation: this.#annotation,
+      formerFieldManagers: managers.former,
+      adopt,
+    });
   }
 
   /** `paths` are taken from whoever has them, so that the apply removes them. */
@@ -305,10 +333,10 @@ export class Applier {
 
 const pathOfReference = (uid: string) => ['f:metadata', 'f:ownerReferences', `k:${JSON.stringify({ uid })}`];
 
-/** Whether it is this owner's and in its shard, and has a controller reference exactly if it is not to be retained. */
+/** Whether it is this owner's and in its shard, and is controlled exactly if it is not to be retained. */
 const isOwnedAsAsked = (child: Frozen<KubeObject>, { reconciled, options }: ApplyRequest) =>
   isOwnedBy(child, reconciled) &&
-  !controllerOf(child) === Boolean(options.retain) &&
+  !(isDistant(reconciled, child) ? ownerOf(child)?.controller : controllerOf(child)) === Boolean(options.retain) &&
   Object.entries(reconciled.childLabels ?? {}).every(([name, value]) => child.metadata.labels?.[name] === value);
 
 /** Whether the write failed because `existing` is not what the server has. A namesake's UID is refused as immutable. */

@@ -1,7 +1,16 @@
 import { createHash } from 'node:crypto';
-import { Secret, type Draft, type Frozen, type KubeObject, type OwnerReference, type Resource } from '@keelson/client';
+import {
+  Secret,
+  type Draft,
+  type Frozen,
+  type KubeObject,
+  type ObjectKey,
+  type OwnerReference,
+  type Resource,
+} from '@keelson/client';
 import { formatKey, withoutStringData } from '@keelson/client/internal';
 import { isFields } from '../merge.js';
+import { isDistant } from './distant.js';
 import { OWNER_ANNOTATION, referenceTo, type Owner } from './ownership.js';
 
 /** What is sent for a child, as plain JSON. */
@@ -19,40 +28,52 @@ export interface Child {
 
 export const digest = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, 16);
 
+/** Makes a stored name one controller's own. */
+export const suffixOf = (fieldManager: string) => digest(fieldManager).slice(0, 8);
+
 /** The author's fields, with a name, an owner, and in `annotation` a digest of which fields there are. */
 export function completeChild(
   owner: Owner,
   resource: Resource,
   given: Draft<KubeObject>,
   annotation: string,
-  retain = false,
+  { retain = false, anyNamespace = false } = {},
 ): Child {
   const { kind } = owner.resource;
   const ownerMetadata = owner.object.metadata;
   const child = resource.apiVersion === 'v1' && resource.plural === Secret.plural ? withoutStringData(given) : given;
-  const { name = ownerMetadata.name, namespace = ownerMetadata.namespace } = child.metadata ?? {};
+  const { name, namespace } = keyOfChild(owner, resource, child);
   const refuse = (why: string) =>
     new TypeError(`${kind} ${formatKey(ownerMetadata)} cannot own ${resource.kind} "${name}", which ${why}`);
-  if (ownerMetadata.namespace && (resource.scope === 'Cluster' || namespace !== ownerMetadata.namespace)) {
-    throw refuse('is outside its namespace: use client.apply and a finalizer');
-  }
+  const distant = isDistant(owner, { metadata: { namespace } });
+  if (distant && !anyNamespace) throw refuse(`is outside its namespace: give its entry in owns anyNamespace: true`);
   if (resource.scope === 'Namespaced' && !namespace) throw refuse('needs a metadata.namespace');
 
   const { uid } = ownerMetadata;
   const reference = { ...referenceTo(owner), controller: true, blockOwnerDeletion: true };
+  const annotated = {
+    ...referenceTo(owner),
+    ...(distant && { namespace: ownerMetadata.namespace, controller: !retain }),
+  };
   const others = (child.metadata?.ownerReferences ?? []).filter((other) => other.uid !== uid);
   const metadata = {
     ...child.metadata,
     name,
-    namespace: resource.scope === 'Cluster' ? undefined : namespace,
+    namespace,
     ...(owner.childLabels && { labels: { ...child.metadata?.labels, ...owner.childLabels } }),
-    ownerReferences: retain ? others : [...others, reference],
-    ...(retain && {
-      annotations: { ...child.metadata?.annotations, [OWNER_ANNOTATION]: JSON.stringify(referenceTo(owner)) },
+    ownerReferences: retain || distant ? others : [...others, reference],
+    ...((retain || distant) && {
+      annotations: { ...child.metadata?.annotations, [OWNER_ANNOTATION]: JSON.stringify(annotated) },
     }),
   };
   const annotations = { ...metadata.annotations, [annotation]: digest(shapeOf({ ...child, metadata })) };
   return asSent({ ...child, metadata: { ...metadata, annotations } });
+}
+
+/** Its owner's, where it has none of its own. */
+export function keyOfChild({ object: { metadata } }: Owner, { scope }: Resource, child: Draft<KubeObject>): ObjectKey {
+  const { name = metadata.name, namespace = metadata.namespace } = child.metadata ?? {};
+  return { name, namespace: scope === 'Cluster' ? undefined : namespace };
 }
 
 export function withoutOwner(child: Child, { object }: Owner): Child {

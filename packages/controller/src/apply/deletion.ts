@@ -7,23 +7,33 @@ import {
   type KubeObject,
   type Resource,
 } from '@keelson/client';
+import { formatKey } from '@keelson/client/internal';
 import { wasMadeBy } from './adoption.js';
 import type { Child } from './child.js';
-import { fieldsOf, isApplyBy, isByAnyOf, type Entry } from './managed-fields.js';
-import { controllerOf, type Owner } from './ownership.js';
-
-export interface FieldManagers {
-  readonly own: string;
-  readonly former: readonly string[];
-}
+import { distantOwnerOf, isDistant, proofOf } from './distant.js';
+import { fieldsOf, isApplyBy, isByAnyOf, type Entry, type FieldManagers } from './managed-fields.js';
+import { controllerOf, ownerOf, type Owner } from './ownership.js';
 
 /**
  * Whether this controller applied the child for this owner. Only the controller reference and the field manager's entry can
  * tell: labels and annotations get copied. The child must have its managed fields.
  */
-export function wasAppliedFor(child: Frozen<KubeObject>, { object }: Owner, { own, former }: FieldManagers): boolean {
+export function wasAppliedFor(child: Frozen<KubeObject>, owner: Owner, managers: FieldManagers): boolean {
+  const [{ resource, object }, { own, former }] = [owner, managers];
+  if (isDistant(owner, child)) return wasAppliedFromAfar(child, resource, formatKey(object.metadata), managers);
   const hasEntry = child.metadata.managedFields?.some((entry) => isApplyBy(entry, own)) || wasMadeBy(child, former);
   return controllerOf(child)?.uid === object.metadata.uid && hasEntry;
+}
+
+/** The same for a distant child, whose owner need not exist. */
+export function wasAppliedFromAfar(
+  child: Frozen<KubeObject>,
+  ownerKind: Resource,
+  ownerKey: string,
+  managers: FieldManagers,
+): boolean {
+  const isNamed = distantOwnerOf(child, ownerKind) === ownerKey && ownerOf(child)?.controller;
+  return Boolean(isNamed && proofOf(child.metadata.managedFields, managers));
 }
 
 /** The field manager of another controller that has applied the child too, and so may still want it. A label makes none. */

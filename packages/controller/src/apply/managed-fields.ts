@@ -7,6 +7,11 @@ export interface FieldSet {
   readonly [key: string]: FieldSet | undefined;
 }
 
+export interface FieldManagers {
+  readonly own: string;
+  readonly former: readonly string[];
+}
+
 export type Entries = Frozen<ManagedFieldsEntry[]>;
 export type Entry = Entries[number];
 

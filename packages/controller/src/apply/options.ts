@@ -39,6 +39,16 @@ export type Apply = <T extends KubeObject>(
   options?: NoInfer<ApplyOptions<T>>,
 ) => Promise<Frozen<T>>;
 
+/**
+ * Applies several children side by side, and resolves with those that were stored. One that fails holds up neither the others
+ * nor `prune`, which spares it. The pass fails at its end.
+ */
+export type ApplyEach = <T extends KubeObject>(
+  resource: Resource<T>,
+  children: readonly NoInfer<Draft<T>>[],
+  options?: NoInfer<ApplyOptions<T>>,
+) => Promise<Frozen<T>[]>;
+
 /** To delete one of these is to delete data. */
 const NEVER_RECREATED = [
   'persistentvolumeclaims',

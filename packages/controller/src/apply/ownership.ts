@@ -1,8 +1,8 @@
 import type { Frozen, KubeObject, OwnerReference, Resource } from '@keelson/client';
 
 /**
- * On a retained child, it stands in for the owner reference, on which the garbage collector would act. It holds
- * `apiVersion`, `kind`, `name` and `uid` as JSON, and is stored in clusters.
+ * On a retained or a distant child, it stands in for the owner reference, on which the garbage collector would act. It holds a
+ * `Reference` as JSON, and is stored in clusters.
  */
 export const OWNER_ANNOTATION = 'keelson.dev/owner';
 
@@ -12,7 +12,10 @@ export interface Owner {
   readonly childLabels?: Readonly<Record<string, string>>;
 }
 
-export type Reference = Pick<OwnerReference, 'apiVersion' | 'kind' | 'name' | 'uid'>;
+export interface Reference extends Pick<OwnerReference, 'apiVersion' | 'kind' | 'name' | 'uid' | 'controller'> {
+  /** Only on a distant child, which has `controller` too unless it is retained. */
+  readonly namespace?: string;
+}
 
 export function referenceTo({ resource: { apiVersion, kind }, object: { metadata } }: Owner): Reference {
   return { apiVersion, kind, name: metadata.name, uid: metadata.uid };
@@ -38,10 +41,11 @@ export function refersTo(reference: Reference, { group, kind }: Resource): boole
 function parseReference(text: string | undefined): Reference | undefined {
   if (text === undefined) return undefined;
   try {
-    const parsed = JSON.parse(text) as Reference;
-    return [parsed.apiVersion, parsed.kind, parsed.name, parsed.uid].every((field) => typeof field === 'string')
-      ? parsed
-      : undefined;
+    const { apiVersion, kind, name, uid, namespace, controller } = JSON.parse(text) as Reference;
+    if (![apiVersion, kind, name, uid].every((field) => typeof field === 'string')) return undefined;
+    if (namespace === undefined) return { apiVersion, kind, name, uid };
+    const isKey = typeof namespace === 'string' && /^[-a-z0-9]{1,63}\/[^/%]{1,253}$/.test(`${namespace}/${name}`);
+    return isKey ? { apiVersion, kind, name, uid, namespace, controller: controller === true } : undefined;
   } catch {
     return undefined;
   }

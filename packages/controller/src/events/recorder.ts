@@ -187,3 +187,9 @@ function isNamespaceGone(error: unknown): boolean {
     error instanceof ApiError && Boolean(error.details?.causes?.some(({ reason }) => reason === 'NamespaceTerminating'))
   );
 }
+
+/** For where there is no recorder, or no object. */
+export const loggedEvents = (log: Telemetry['log']): Events => ({
+  normal: (reason, note) => log.info({ reason }, note),
+  warning: (reason, note) => log.warn({ reason }, note),
+});

@@ -45,12 +45,11 @@ export function createStatusWriter(reconciled: ReconciledObject, endpoint: Statu
     changes.push(change);
   }
 
-  /** One write at a time, each from the version that the last one left. */
   function write(call: 'flush' | 'finish'): Promise<void> {
     // Nothing can be stored on an object that is gone, and its clean-up must not fail for that.
     const pending = reconciled.place === 'gone' ? [] : changes;
     changes = [];
-    const written = writing.then(async () => {
+    const written = reconciled.inTurn(async () => {
       if (pending.length === 0) return;
       await reconciled.loadStatus();
       const status = pending.reduce((current, change) => change(current), reconciled.status);
@@ -71,10 +70,10 @@ export function createStatusWriter(reconciled: ReconciledObject, endpoint: Statu
   const status: StatusWriter<unknown> = {
     set(fields) {
       const patch = toPatch(fields);
-      const taken = standard && ['conditions', 'observedGeneration'].find((name) => name in patch);
+      const taken = standard && ['conditions', 'observedGeneration', 'createdOnce'].find((name) => name in patch);
       if (taken)
         throw new TypeError(
-          `with standardStatus, the runtime keeps status.${taken}: use status.condition() for your own`,
+          `with standardStatus, the runtime keeps status.${taken}: set fields of your own, or use status.condition()`,
         );
       record((current) => merge(current, patch));
     },

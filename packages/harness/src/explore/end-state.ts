@@ -23,7 +23,7 @@ export function endStateOf(objects: Objects, outside: unknown): EndState {
 }
 
 /** Conditions and finalizers come in the order in which they happened to be added. */
-function* leavesOf(value: unknown, path: string): Generator<[string, unknown]> {
+function* leavesOf(value: unknown, path: string): Generator<[string, unknown], void, void> {
   if (typeof value !== 'object' || value === null) return yield [path, value];
   for (const [key, inner] of Object.entries(value as Record<string, { type?: string }>)) {
     const step = path.endsWith('.conditions') ? inner?.type : path === 'metadata.finalizers' ? String(inner) : key;

@@ -37,7 +37,8 @@ const MAX_PROBLEMS = 5;
 
 /**
  * Runs a scenario undisturbed, and then once for each way in which it could be: a crash after each write, a lost reply, a
- * write that arrives late, a watch that lags, and an operator that is down. A run that ends differently is a finding.
+ * write that arrives late, a watch that lags, and an operator that is down. The calls of `createOnce` count as writes.
+ * A run that ends differently is a finding.
  *
  * @example
  * const { findings } = await explore({ operator, scenario: ({ client, namespace }) => client.create(Ticket, ticket(namespace)) });

@@ -1,6 +1,7 @@
 import { ApiError, type Client, type Resource } from '@keelson/client';
+import { parseKey, resourceName } from '@keelson/client/internal';
 import { defer, toError } from '@keelson/lifecycle/internal';
-import { createLogger } from '@keelson/manager';
+import { createLogger, type Operation } from '@keelson/manager';
 import type { Fault, RequestRecord } from '@keelson/testing';
 import type { OperatorModule, Plan } from '../module.js';
 import type { Loan } from '../pool.js';
@@ -63,6 +64,8 @@ export class Run {
   #replica: Promise<Replica> | undefined;
   /** Ends the fault, once the operator has done what it can under it. */
   #lift: (() => Promise<unknown> | void) | undefined;
+  /** Lets a dead operator's call arrive, and resolves when it has. */
+  #landLateCall: (() => Promise<unknown>) | undefined;
 
   constructor(stage: Stage, fault: Disturbance) {
     this.#stage = stage;
@@ -168,6 +171,7 @@ export class Run {
       this.#lives.push(replica);
       if (canWrite) this.#intercept(replica);
       else replica.proxy.reset((request) => request.method !== 'GET' && !targetOf(request).plural.endsWith('reviews'));
+      replica.manager.intercept((operation, call) => this.#disturbCall(replica, operation, call), ['external']);
       await replica.start();
       return replica;
     };
@@ -202,6 +206,40 @@ export class Run {
         return isAt(request, 'lost-reply') ? 'drop' : undefined;
       },
     });
+  }
+
+  /** A crash just before a call is the crash after the write that precedes it. */
+  async #disturbCall<T>(replica: Replica, { name, attributes }: Operation, call: () => Promise<T>): Promise<T> {
+    const crashed = new Error('the operator has crashed');
+    if (replica.hasCrashed) throw crashed;
+    const point = { ...this.#nextPoint(name, `the call to ${name} for ${String(attributes.key)}`), isCall: true };
+    const type = 'at' in this.#fault && this.#fault.at.id === point.id ? this.#fault.type : 'none';
+    if (type === 'late-write') {
+      let landed: Promise<unknown> | undefined;
+      const land = (this.#landLateCall = () => (landed ??= call().catch(() => {})));
+      this.#lift = () => this.#settle({ allowFailures: true }).then(land);
+      void this.#restart();
+      throw crashed;
+    }
+    const result = await call();
+    if (this.#step < Infinity) this.#writes.push(point);
+    // The worst moment that is still within `settleMs`: just after the next leader has looked.
+    await this.#landLateCall?.();
+    if (type === 'slow-reply') await this.#touch(attributes);
+    if (type === 'crash') void this.#restart();
+    if (replica.hasCrashed) throw crashed;
+    if (type === 'lost-reply') throw new Error('the reply was lost');
+    return result;
+  }
+
+  /** Gives an object a new version, and leaves no trace. */
+  async #touch({ resource: name, key }: Operation['attributes']): Promise<void> {
+    const { plan, loan } = this.#stage;
+    const { resource } = plan.declarations.finalizers.find((each) => resourceName(each.resource) === name)!;
+    for (const value of ['edited', null])
+      await loan.admin.patch(resource, parseKey(String(key)), {
+        metadata: { labels: { 'keelson.dev/explore': value } },
+      });
   }
 
   #nextPoint(operation: string, text: string): Point {

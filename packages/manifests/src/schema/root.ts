@@ -13,6 +13,15 @@ const OBSERVED_GENERATION: JsonSchema = {
   description: 'The metadata.generation that was last reconciled, or -1 before the first time.',
 };
 
+const CREATED_ONCE: JsonSchema = {
+  type: 'object',
+  description: 'What the operator has made outside the cluster, by name.',
+  additionalProperties: {
+    type: 'object',
+    properties: { token: { type: 'string' }, id: { type: 'string' }, pending: { type: 'boolean' } },
+  },
+};
+
 /** The `openAPIV3Schema` of one version. */
 export function rootSchema(resource: Resource, { standardStatus = false } = {}): JsonSchema {
   const owner = `${resourceName(resource)}/${resource.version}`;
@@ -21,7 +30,7 @@ export function rootSchema(resource: Resource, { standardStatus = false } = {}):
   if (standardStatus) {
     // On the status itself: a default of the field alone does not apply while there is no status.
     status.default = { ...(status.default as object), observedGeneration: -1 };
-    status.properties = { ...status.properties, observedGeneration: OBSERVED_GENERATION };
+    status.properties = { ...status.properties, observedGeneration: OBSERVED_GENERATION, createdOnce: CREATED_ONCE };
   }
   const metadata: JsonSchema = { type: 'object' };
   const root: JsonSchema = {
