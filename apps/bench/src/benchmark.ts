@@ -6,6 +6,7 @@ import { heapAcrossEvents, heapAcrossPasses, heapAcrossTerms } from './experimen
 import { handover, largeHandover, takeover } from './experiments/leadership.js';
 import { idle, schema } from './experiments/overheads.js';
 import { reconcile, warmReconcile } from './experiments/reconcile.js';
+import { manySharded, shardCpu, shardThroughput } from './experiments/shards.js';
 import { syncPods, syncWidgets } from './experiments/sync.js';
 import { manyNamespaces } from './experiments/tenants.js';
 import { watchPods, watchWidgets } from './experiments/watch.js';
@@ -17,10 +18,11 @@ import type { Row } from './rows.js';
 const EXPERIMENTS = [
   ...[syncWidgets, syncPods, watchWidgets, watchPods, reconcile, handover],
   ...[largeHandover, takeover, manyObjects, manyKeys, idle, schema],
-  ...[heapAcrossEvents, heapAcrossPasses, heapAcrossTerms],
+  ...[heapAcrossEvents, heapAcrossPasses, heapAcrossTerms, shardThroughput, shardCpu],
   // Last, since they change many of the objects that others read, and load the server.
   warmReconcile,
   manyNamespaces,
+  manySharded,
 ];
 
 export interface Plan extends Pick<Bench, 'sizes' | 'runs' | 'streaming' | 'contenders' | 'queue'> {

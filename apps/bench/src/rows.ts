@@ -8,6 +8,8 @@ export interface Row {
   readonly ratios?: { readonly controllerRuntime?: number; readonly clientNode?: number };
   /** The most that Keelson's figure may be. */
   readonly limit?: number;
+  /** The least that it may be, where more is better. */
+  readonly least?: number;
   /** The limit holds for every run, not only for the median. */
   readonly everyRun?: boolean;
 }
@@ -59,5 +61,13 @@ export function describeRows(sizes: Sizes): Row[] {
     alone('heap-events', `Heap growth across ${n('soakEvents')} events`, 'MiB', 1),
     alone('heap-reconciles', `Heap growth across ${n('soakPasses')} reconciles`, 'MiB', 1),
     alone('heap-terms', `Heap growth across ${n('soakTerms')} terms`, 'MiB', 1),
+    alone('shard-throughput-one', 'Passes that wait 50 ms, on one replica with four workers', 'per s'),
+    { ...alone('shard-throughput', 'The same on five, with 64 shards', 'times'), least: 4 },
+    alone('shard-cpu-one', 'CPU of one replica, per pass that computes for 2 ms', 'µs'),
+    alone('shard-cpu', 'The same for the busiest of five, under the same load', 'times', 0.35),
+    alone('shard-heap-one', `Heap above idle of one replica, with ${n('sharded')} objects`, 'MiB'),
+    alone('shard-heap', 'The same for the largest of five', 'times', 0.3),
+    alone('shard-move-one', `Gap in a clean hand-over of those ${n('sharded')}, under writes`, 'ms'),
+    alone('shard-move', 'The same for a shard that moves', 'ms', 100),
   ];
 }

@@ -10,6 +10,7 @@ const FULL = {
   reads: 100_000,
   events: 30_000,
   manyObjects: 100_000,
+  sharded: 50_000,
   manyKeys: 1_000_000,
   soakEvents: 1_000_000,
   soakPasses: 100_000,

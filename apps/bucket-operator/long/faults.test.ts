@@ -11,7 +11,7 @@ import { Bucket } from '../src/operator.js';
 import { against } from '../test/module.js';
 import { startService } from '../test/service.js';
 
-const SEED = process.env.SEED ?? '1';
+const SEED = process.env.KEELSON_SEED ?? '1';
 const [BUCKETS, TENANTS] = [500, 10];
 
 /** The plan is the same for a seed. Which request meets a fault also depends on timing. */

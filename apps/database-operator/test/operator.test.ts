@@ -7,8 +7,8 @@ import * as module from '../src/operator.js';
 
 const backup = { schedule: '0 3 * * *', claimName: 'backups' };
 
-async function setUp(spec = {}) {
-  const operator = await startOperator(module);
+async function setUp(spec = {}, settings = {}) {
+  const operator = await startOperator(module, { settings });
   onTestFinished(operator.stop);
   const { client, namespace, settled } = operator;
   const key = { namespace, name: 'shop' };
@@ -174,4 +174,13 @@ it('adds a ServiceMonitor when Prometheus is installed', async () => {
   await expect.poll(() => names(ServiceMonitor)).toEqual(['ServiceMonitor shop']);
   await markReady();
   expect(await verdict()).toBe('Ready');
+});
+
+it('shards with one option, and still hears of its children after a restart', async () => {
+  const { client, key, read, verdict, markReady, restart, settled } = await setUp({}, { sharding: { shards: 8 } });
+  await markReady();
+  expect(await verdict()).toBe('Ready');
+  await restart();
+  await client.delete(Service, key).then(() => settled());
+  expect((await read(Service)).metadata.labels).toHaveProperty(['keelson.dev/slot']);
 });

@@ -28,8 +28,8 @@ const ATTRIBUTES: Partial<Record<string, string>> = {
 };
 
 /**
- * Makes a span of the start, and of each checkpoint, hook, pass, API request and webhook review. Call it before the start.
- * Returns the undo.
+ * Makes a span of the start, and of each checkpoint, hook, pass, API request, call of `createOnce` and webhook review.
+ * Call it before the start. Returns the undo.
  */
 export function instrument(
   manager: Pick<Tracer, 'intercept'>,

@@ -5,7 +5,7 @@ export function createRecorder() {
   const lines: string[] = [];
   const states = [];
   const series = new Map();
-  const keyOf = ({ name, labels }) => `${name}{${Object.values(labels).join(',')}}`;
+  const keyOf = ({ name, labels = {} }) => `${name}{${Object.values(labels).join(',')}}`;
   const logger = (bound) => {
     const write = (...args) => void lines.push(inspect([bound, ...args], { depth: 10 }));
     return { debug: write, info: write, warn: write, error: write, child: (fields) => logger({ ...bound, ...fields }) };

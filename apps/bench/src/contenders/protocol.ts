@@ -8,7 +8,18 @@ export type Kind = 'widgets' | 'pods';
 export interface Job {
   /** Every contender can do the first three, and Go the fourth. The rest are Keelson's alone. */
   readonly work:
-    'sync' | 'watch' | 'reconcile' | 'lead' | 'idle' | 'scale' | 'queue' | 'events' | 'passes' | 'terms' | 'tenants';
+    | 'sync'
+    | 'watch'
+    | 'reconcile'
+    | 'lead'
+    | 'idle'
+    | 'scale'
+    | 'queue'
+    | 'events'
+    | 'passes'
+    | 'terms'
+    | 'tenants'
+    | 'shards';
   readonly kind?: Kind;
   readonly namespace?: string;
   /** Names the Lease, and is what a reconcile writes. */
@@ -24,6 +35,12 @@ export interface Job {
   readonly leaseDurationMs?: number;
   /** Checks each spec against a zod schema. */
   readonly schema?: boolean;
+  readonly shards?: number;
+  readonly resyncMs?: number;
+  /** What each pass does: wait for the service, or compute. */
+  readonly pass?: 'wait' | 'compute';
+  /** The URL of the harness's mock service. */
+  readonly service?: string;
 }
 
 export type Stage = 'ready' | 'reconciling' | 'done';

@@ -22,7 +22,12 @@ export function renderTables(results: readonly Result[], { described }: { descri
     table([...head, 'Unit', 'Keelson', 'Target'], alone, (result) => {
       const { row, samples } = result;
       const judged = row.everyRun && samples.keelson ? Math.max(...samples.keelson) : median(samples.keelson);
-      return [...name(result), row.unit, figure(samples.keelson), verdict(judged, row.limit)];
+      return [
+        ...name(result),
+        row.unit,
+        figure(samples.keelson),
+        row.least ? verdict(judged, row.least, '≥') : verdict(judged, row.limit),
+      ];
     }),
   ];
   return tables.filter(Boolean).join('\n\n');
@@ -45,9 +50,10 @@ function ratio({ row, samples }: Result, peer: (typeof PEERS)[number]): string[]
 const formatRatio = (value: number) =>
   value.toLocaleString('en-US', { maximumSignificantDigits: 3, roundingMode: 'ceil' });
 
-function verdict(value: number | undefined, limit: number | undefined): string {
+function verdict(value: number | undefined, limit: number | undefined, sign: '≤' | '≥' = '≤'): string {
   if (limit === undefined) return '';
-  return `≤ ${formatFigure(limit)}: ${value === undefined ? 'not measured' : value <= limit ? 'met' : '**missed**'}`;
+  const isMet = sign === '≤' ? value! <= limit : value! >= limit;
+  return `${sign} ${formatFigure(limit)}: ${value === undefined ? 'not measured' : isMet ? 'met' : '**missed**'}`;
 }
 
 function table(head: string[], results: readonly Result[], cellsOf: (result: Result) => string[]): string {

@@ -30,7 +30,8 @@ export async function createOperator(job: Required<Job>): Promise<Operator> {
   };
   const manager = createManager({
     name,
-    leaderElection: ['lead', 'idle', 'scale', 'terms', 'tenants'].includes(job.work) && (timings || true),
+    leaderElection: ['lead', 'idle', 'scale', 'terms', 'tenants', 'shards'].includes(job.work) && (timings || true),
+    sharding: job.shards ? { shards: job.shards } : undefined,
     probes: { host: '127.0.0.1', port: 0 },
     metrics: { host: '127.0.0.1', port: 0 },
     logger: createLogger({ level: job.work === 'terms' ? 'error' : 'warn' }),
