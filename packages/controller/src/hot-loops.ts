@@ -70,10 +70,13 @@ export class HotLoops {
     row.written.set(`${kind} ${version}`, isStatus);
   }
 
-  /** `goesOn` says that the pass has asked for the next one at once. */
-  end(key: string, { goesOn }: { readonly goesOn: boolean }): void {
+  /**
+   * `goesOn` says that the pass has asked for the next one at once. `lostRace` says that it failed on a stale version, as a
+   * loop often does against a workload's own controller.
+   */
+  end(key: string, { goesOn, lostRace }: { readonly goesOn: boolean; readonly lostRace: boolean }): void {
     const row = this.#rows.get(key);
-    if (!row?.hasWritten || goesOn) return this.forget(key);
+    if (!row || !(row.hasWritten || lostRace) || goesOn) return this.forget(key);
     const { undecided = [] } = row;
     row.undecided = undefined;
     for (const change of undecided) this.hear(key, change);

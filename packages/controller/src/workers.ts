@@ -245,7 +245,7 @@ export class Workers {
       error = toError(active.overdue ? cutOff.reason : thrown);
       if (!overrun.aborted) this.#retry(key, error, active);
     }
-    hotLoops.end(key, { goesOn: requeue?.requeueAfterMs === 0 });
+    hotLoops.end(key, { goesOn: requeue?.requeueAfterMs === 0, lostRace: Boolean(error && isStaleVersion(error)) });
     cancelTimeout();
     unlisten();
     active.cutOff.abort(this.#passEnded);

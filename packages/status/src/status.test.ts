@@ -43,6 +43,7 @@ describe('the snapshot', () => {
       checkpoints: [passed('beforeCacheSync')],
       wedged: [],
       checks: [],
+      build: { keelson: expect.stringMatching(/^\d+\.\d+\.\d+/), node: process.versions.node },
     });
   });
 

@@ -28,6 +28,18 @@ export const STRIKES = {
   SIGTERM: ({ victim }) => victim.end('SIGTERM'),
   SIGKILL: ({ victim }) => victim.end('SIGKILL'),
 
+  /** The receivers have listed the shards, and hear of what the last holder did after that only when they are at work. */
+  async 'SIGTERM behind held watches'(scene) {
+    const others = scene.replicas.filter((replica) => replica !== scene.victim);
+    const holds = others.map(({ proxy }) => proxy.holdReply({ watch: true, path: /\/tickets/ }));
+    const undo = await scene.victim.takeDown();
+    await scene
+      .atRest(1)
+      .then(() => sleep(500, scene.signal))
+      .finally(() => holds.forEach((hold) => hold.release()));
+    await sleep(1_000, scene.signal).finally(undo);
+  },
+
   async 'scale down and up'(scene) {
     const undo = await scene.victim.takeDown();
     await takeoverAndAWhile(scene).finally(undo);
