@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/go-logr/logr"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
@@ -29,8 +30,10 @@ func main() {
 
 	ctx := ctrl.SetupSignalHandler()
 	c := contender{job: given, ctx: ctx, manager: newManager(given)}
-	check(c.manager.GetFieldIndexer().IndexField(ctx, c.newObject(), indexName, indexValues))
-	map[string]func(){"sync": c.sync, "watch": c.watch, "reconcile": c.reconcile, "lead": c.lead}[given.Work]()
+	if given.Kind != "" {
+		check(c.manager.GetFieldIndexer().IndexField(ctx, c.newObject(), indexName, indexValues))
+	}
+	map[string]func(){"sync": c.sync, "watch": c.watch, "reconcile": c.reconcile, "lead": c.lead, "operate": c.operate}[given.Work]()
 	check(c.manager.Start(ctx))
 }
 
@@ -45,7 +48,8 @@ func newManager(given job) ctrl.Manager {
 	}
 	scheme := runtime.NewScheme()
 	check(corev1.AddToScheme(scheme))
-	addWidgets(scheme)
+	check(appsv1.AddToScheme(scheme))
+	addCustomResources(scheme)
 	caching := cache.Options{DefaultTransform: cache.TransformStripManagedFields()}
 	if given.Namespace != "" {
 		caching.DefaultNamespaces = map[string]cache.Config{given.Namespace: {}}

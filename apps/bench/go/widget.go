@@ -66,8 +66,8 @@ func (l *WidgetList) DeepCopyObject() runtime.Object {
 	return out
 }
 
-func addWidgets(scheme *runtime.Scheme) {
+func addCustomResources(scheme *runtime.Scheme) {
 	version := schema.GroupVersion{Group: "bench.example.com", Version: "v1"}
-	scheme.AddKnownTypes(version, &Widget{}, &WidgetList{})
+	scheme.AddKnownTypes(version, &Widget{}, &WidgetList{}, &Site{}, &SiteList{})
 	metav1.AddToGroupVersion(scheme, version)
 }

@@ -4,28 +4,31 @@ import type { Bench } from './experiments/experiment.js';
 import { manyKeys, manyObjects } from './experiments/growth.js';
 import { heapAcrossEvents, heapAcrossPasses, heapAcrossTerms } from './experiments/heap.js';
 import { handover, largeHandover, takeover } from './experiments/leadership.js';
+import { operator } from './experiments/operator.js';
 import { idle, schema } from './experiments/overheads.js';
 import { reconcile, warmReconcile } from './experiments/reconcile.js';
 import { manySharded, shardCpu, shardThroughput } from './experiments/shards.js';
-import { syncPods, syncWidgets } from './experiments/sync.js';
+import { syncPods, syncWidgets, tunedSync } from './experiments/sync.js';
 import { manyNamespaces } from './experiments/tenants.js';
 import { watchPods, watchWidgets } from './experiments/watch.js';
 import { createLauncher } from './launch.js';
 import { NAMES } from './lineup.js';
 import { formatFigure, type Result } from './report/results.js';
 import type { Row } from './rows.js';
+import { servesStreamingLists } from './server.js';
 
 const EXPERIMENTS = [
-  ...[syncWidgets, syncPods, watchWidgets, watchPods, reconcile, handover],
+  ...[syncWidgets, tunedSync, syncPods, watchWidgets, watchPods, reconcile, handover],
   ...[largeHandover, takeover, manyObjects, manyKeys, idle, schema],
   ...[heapAcrossEvents, heapAcrossPasses, heapAcrossTerms, shardThroughput, shardCpu],
   // Last, since they change many of the objects that others read, and load the server.
   warmReconcile,
+  operator,
   manyNamespaces,
   manySharded,
 ];
 
-export interface Plan extends Pick<Bench, 'sizes' | 'runs' | 'streaming' | 'contenders' | 'queue'> {
+export interface Plan extends Pick<Bench, 'sizes' | 'runs' | 'contenders' | 'queue'> {
   readonly rows: readonly Row[];
   say(line: string): void;
 }
@@ -35,6 +38,7 @@ export interface Outcome {
   /** One for each experiment that did not finish. Its rows have no samples. */
   readonly failures: Error[];
   readonly serverVersion: string;
+  readonly streaming: boolean;
 }
 
 /** Runs what the rows need, one contender at a time, on one control plane. */
@@ -44,7 +48,9 @@ export async function runBenchmark({ rows, say, ...settings }: Plan): Promise<Ou
   const experiments = EXPERIMENTS.filter((experiment) => experiment.rows.some(wants));
 
   say('starting the control plane');
-  await using plane = await startControlPlane({ apiServerFlags: settings.streaming ? ['--watch-cache=false'] : [] });
+  // Every run of the operator leaves its Services, each with an address.
+  await using plane = await startControlPlane({ apiServerFlags: ['--service-cluster-ip-range=10.0.0.0/14'] });
+  const streaming = await servesStreamingLists(plane);
   await seed(
     plane,
     experiments.flatMap(({ needs }) => needs),
@@ -54,7 +60,8 @@ export async function runBenchmark({ rows, say, ...settings }: Plan): Promise<Ou
   const bench: Bench = {
     ...settings,
     plane,
-    launch: await createLauncher(plane),
+    streaming,
+    launch: createLauncher(plane),
     say,
     wants,
     note({ id }, taken) {
@@ -79,5 +86,5 @@ export async function runBenchmark({ rows, say, ...settings }: Plan): Promise<Ou
     });
   }
   const { gitVersion } = await plane.request<{ gitVersion: string }>('GET', '/version');
-  return { results: [...results.values()], failures, serverVersion: gitVersion };
+  return { results: [...results.values()], failures, serverVersion: gitVersion, streaming };
 }

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { copyFile, mkdir, writeFile } from 'node:fs/promises';
+import { copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { ControlPlane } from '@keelson/testing';
@@ -29,27 +29,29 @@ export interface Connection {
   readonly url?: string;
   /** Connects through a kubeconfig, not as a pod. */
   readonly kubeconfig?: boolean;
+  /** @defaultValue the administrator's */
+  readonly token?: string;
 }
 
 export type Launch = (contender: Contender, job: Job, connection?: Connection) => Running;
 
 /** Lays out what a pod is given, under a root of its own. Contenders inherit nothing of this process's environment. */
-export async function createLauncher(plane: ControlPlane): Promise<Launch> {
-  const root = join(plane.directory, 'pod');
-  const account = join(root, SERVICE_ACCOUNT_DIRECTORY);
-  await mkdir(account, { recursive: true });
-  await copyFile(plane.caFile, join(account, 'ca.crt'));
-  await writeFile(join(account, 'token'), plane.token);
-  await writeFile(join(account, 'namespace'), 'default');
-
+export function createLauncher(plane: ControlPlane): Launch {
   let launched = 0;
-  return (contender, job, { url = plane.url, kubeconfig } = {}) => {
+  return (contender, job, { url = plane.url, kubeconfig, token = plane.token } = {}) => {
+    const label = [job.work, job.kind, ++launched].filter(Boolean).join('-');
+    const root = join(plane.directory, label);
+    const account = join(root, SERVICE_ACCOUNT_DIRECTORY);
+    mkdirSync(account, { recursive: true });
+    copyFileSync(plane.caFile, join(account, 'ca.crt'));
+    writeFileSync(join(account, 'token'), token);
+    writeFileSync(join(account, 'namespace'), 'default');
+
     const { hostname, port } = new URL(url);
     const way = kubeconfig
       ? { KUBECONFIG: plane.kubeconfig }
       : { KUBERNETES_SERVICE_HOST: hostname, KUBERNETES_SERVICE_PORT: port };
-    const label = [job.work, job.kind, ++launched].filter(Boolean).join('-');
-    const env = { HOME: root, BENCH_POD_ROOT: root, ...way };
+    const env = { HOME: root, BENCH_POD_ROOT: root, ...way, ...contender.env };
     return run(`${NAMES[contender.id]} (${label})`, [...contender.command(label), JSON.stringify(job)], env);
   };
 }

@@ -11,10 +11,14 @@ export interface Contender {
   readonly id: ContenderId;
   /** The job is appended as the last argument. `label` tells one of its processes from another. */
   command(label: string): string[];
+  readonly env?: NodeJS.ProcessEnv;
 }
 
-/** As in the reference operator's image. Both Node contenders get them. */
-const NODE_FLAGS = ['--max-semi-space-size=2'];
+/** With its runtime's documented way to trade CPU for memory. Node's is the flag in Keelson's generated images. */
+export function tunedForMemory(contender: Contender): Contender {
+  const isGo = contender.id === 'controllerRuntime';
+  return { ...contender, env: isGo ? { GOGC: '25' } : { NODE_OPTIONS: '--max-semi-space-size=2' } };
+}
 
 export interface NodeOptions {
   readonly nodeFlags?: string[];
@@ -22,31 +26,33 @@ export interface NodeOptions {
   readonly profile?: string;
 }
 
-export function keelson(program: 'keelson' | 'queue', { nodeFlags = NODE_FLAGS, profile }: NodeOptions): Contender {
+export function keelson(program: 'keelson' | 'queue', { nodeFlags = [], profile }: NodeOptions): Contender {
   const profiling = (label: string) =>
     profile ? ['--cpu-prof', `--cpu-prof-dir=${profile}`, `--cpu-prof-name=${label}.cpuprofile`] : [];
   const script = inApp(`dist/contenders/${program}/main.js`);
   return { id: 'keelson', command: (label) => [process.execPath, ...nodeFlags, ...profiling(label), script] };
 }
 
-export function clientNode({ nodeFlags = NODE_FLAGS }: NodeOptions): Contender {
+export function clientNode({ nodeFlags = [] }: NodeOptions): Contender {
   const script = inApp('dist/contenders/client-node/main.js');
   return { id: 'clientNode', command: () => [process.execPath, ...nodeFlags, script] };
 }
 
-/** Resolves with nothing when Go is not installed. A Go that cannot build the program is an error. */
-export async function buildGoPeer(): Promise<(Contender & { versions: string }) | undefined> {
-  const go = async (...args: string[]) => (await promisify(execFile)('go', args, { cwd: inApp('go') })).stdout.trim();
-  const binary = join(CACHE_DIRECTORY, 'controller-runtime');
+/** Resolves with nothing when Go is not installed. A Go that cannot build the programs is an error. */
+export async function buildGoPrograms(): Promise<{ peer: Contender; versions: string; etcd: string } | undefined> {
+  const go = async (folder: string, ...args: string[]) =>
+    (await promisify(execFile)('go', args, { cwd: inApp(folder) })).stdout.trim();
+  const [peer, etcd] = [join(CACHE_DIRECTORY, 'controller-runtime'), join(CACHE_DIRECTORY, 'etcd')];
   try {
-    await go('build', '-o', binary, '.');
+    await go('go', 'build', '-o', peer, '.');
+    await go('etcd', 'build', '-o', etcd, '.');
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
-    throw new Error(`cannot build the Go contender (--no-go leaves it out): ${(error as Error).message}`, {
+    throw new Error(`cannot build the Go programs (--no-go leaves them out): ${(error as Error).message}`, {
       cause: error,
     });
   }
-  const module = await go('list', '-m', '-f', '{{.Version}}', 'sigs.k8s.io/controller-runtime');
-  const versions = `controller-runtime ${module} on ${await go('env', 'GOVERSION')}`;
-  return { id: 'controllerRuntime', command: () => [binary], versions };
+  const module = await go('go', 'list', '-m', '-f', '{{.Version}}', 'sigs.k8s.io/controller-runtime');
+  const versions = `controller-runtime ${module} on ${await go('go', 'env', 'GOVERSION')}`;
+  return { peer: { id: 'controllerRuntime', command: () => [peer] }, versions, etcd };
 }

@@ -8,7 +8,6 @@ export interface Options {
   readonly runs: number;
   readonly scale: number;
   readonly go: boolean;
-  readonly streaming?: boolean;
   readonly nodeFlags?: string[];
   readonly profile?: string;
   readonly json?: string;
@@ -44,9 +43,8 @@ export function parseOptions(): Options {
         go: false,
       }),
     )
-    .option('--no-go', 'leave controller-runtime out')
-    .option('--streaming', 'turn the watch cache off, so that lists can be streamed on an old etcd')
-    .option('--node-flags <flags>', 'flags for the Node contenders (default: --max-semi-space-size=2)', (flags) =>
+    .option('--no-go', 'leave controller-runtime out, and build no etcd')
+    .option('--node-flags <flags>', 'flags for the Node contenders', (flags) =>
       flags.split(' ').filter(Boolean),
     )
     .option('--profile <dir>', 'write a CPU profile of each Keelson process', path)
@@ -55,7 +53,7 @@ export function parseOptions(): Options {
     .option('--chart <file>', 'draw the chart, as SVG', path)
     .addOption(
       new Option('--write-docs', 'rewrite the figures in docs/performance.md, and docs/images/benchmark.svg').conflicts(
-        ['only', 'scale', 'smoke', 'go', 'profile'],
+        ['only', 'scale', 'smoke', 'go', 'profile', 'nodeFlags'],
       ),
     )
     .addHelpText('after', `\nRows: ${IDS.join(', ')}`)

@@ -6,6 +6,7 @@ const FULL = {
   small: 1_000,
   batch: 2_000,
   long: 8_000,
+  owners: 1_000,
   namespaces: 500,
   reads: 100_000,
   events: 30_000,

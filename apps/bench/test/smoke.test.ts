@@ -12,8 +12,12 @@ import { scaledSizes } from '../src/sizes.js';
 const bench = (args, env) => promisify(execFile)(process.execPath, [inApp('dist/main.js'), ...args], { env });
 
 const COMPARED = {
+  'operator-cpu': 's',
+  'operator-rss': 'MiB',
+  'operator-requests': 'requests',
   'sync-cr-cpu': 's',
   'sync-cr-rss': 'MiB',
+  'sync-cr-rss-tuned': 'MiB',
   'sync-pod-cpu': 's',
   'sync-pod-rss': 'MiB',
   'watch-cr-cpu': 'µs',
@@ -43,7 +47,7 @@ it.concurrent(
         unit,
         keelson: expect.any(Number),
         controllerRuntime: null,
-        clientNode: id in COMPARED && !['handover', 'reconcile-warm-cpu'].includes(id) ? expect.any(Number) : null,
+        clientNode: id in COMPARED && !/^(operator|handover|reconcile-warm)/.test(id) ? expect.any(Number) : null,
       })),
     });
   },

@@ -6,12 +6,13 @@ export type Kind = 'widgets' | 'pods';
 
 /** What the harness asks of a contender, as JSON in its one argument. go/protocol.go mirrors it. */
 export interface Job {
-  /** Every contender can do the first three, and Go the fourth. The rest are Keelson's alone. */
+  /** Every contender can do the first three, and Go the next two. The rest are Keelson's alone. */
   readonly work:
     | 'sync'
     | 'watch'
     | 'reconcile'
     | 'lead'
+    | 'operate'
     | 'idle'
     | 'scale'
     | 'queue'
@@ -33,8 +34,8 @@ export interface Job {
   /** The version of the last event. */
   readonly lastVersion?: string;
   readonly leaseDurationMs?: number;
-  /** Checks each spec against a zod schema. */
-  readonly schema?: boolean;
+  /** Leaves the Widgets' zod schema out. */
+  readonly bare?: boolean;
   readonly shards?: number;
   readonly resyncMs?: number;
   /** What each pass does: wait for the service, or compute. */

@@ -1,9 +1,5 @@
 import { createDice } from './dice.js';
-
-const string = { type: 'string' };
-const integer = { type: 'integer' };
-const object = (properties: object) => ({ type: 'object', properties });
-const array = (items: object) => ({ type: 'array', items });
+import { array, condition, crd, integer, object, string, strings } from './schema.js';
 
 const schema = object({
   spec: object({
@@ -12,37 +8,14 @@ const schema = object({
     replicas: integer,
     description: string,
     endpoints: array(object({ host: string, port: integer, tls: { type: 'boolean' } })),
-    settings: { type: 'object', additionalProperties: string },
+    settings: strings,
   }),
-  status: object({
-    revision: string,
-    conditions: array(
-      object({
-        type: string,
-        status: string,
-        reason: string,
-        message: string,
-        lastTransitionTime: string,
-        observedGeneration: integer,
-      }),
-    ),
-  }),
+  status: object({ revision: string, conditions: array(condition) }),
 });
 
 /** Without the subresource, one create stores the status too, which halves the seeding. */
 export function widgetCrd({ statusSubresource }: { statusSubresource: boolean }) {
-  const subresources = statusSubresource ? { status: {} } : undefined;
-  return {
-    apiVersion: 'apiextensions.k8s.io/v1',
-    kind: 'CustomResourceDefinition',
-    metadata: { name: 'widgets.bench.example.com' },
-    spec: {
-      group: 'bench.example.com',
-      scope: 'Namespaced',
-      names: { kind: 'Widget', plural: 'widgets' },
-      versions: [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: schema }, subresources }],
-    },
-  };
+  return crd({ kind: 'Widget', plural: 'widgets' }, schema, statusSubresource ? { status: {} } : undefined);
 }
 
 const PHRASES = [

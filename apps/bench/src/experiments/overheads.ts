@@ -21,7 +21,7 @@ export const idle: Experiment = {
   },
 };
 
-/** What it costs to load zod and to check every spec. */
+/** What it costs to check every object. */
 export const schema: Experiment = {
   rows: ['schema-cpu'],
   needs: ['widgets/small'],
@@ -31,7 +31,7 @@ export const schema: Experiment = {
     const { feed, digestAt } = multiply(originals, bench.sizes.widgets, bench.streaming);
     using replay = await startReplay(bench.plane, feed);
     async function seconds(schema: boolean): Promise<number> {
-      const done = await finish(bench, keelson, { work: 'sync', kind: 'widgets', schema }, { url: replay.url });
+      const done = await finish(bench, keelson, { work: 'sync', kind: 'widgets', bare: !schema }, { url: replay.url });
       done.prove('digest', digestAt(false));
       return done.figure('cpuMicros') / 1e6;
     }

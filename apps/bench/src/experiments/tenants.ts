@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ControlPlane } from '@keelson/testing';
 import { inParallel } from '../data/collections.js';
+import { countOnServer } from '../server.js';
 import type { Experiment } from './experiment.js';
 
 const SETTLE_MS = 300;
-const NAMESPACED_LISTS = /^apiserver_request_total\{.*scope="namespace".*verb="LIST".* (\d+)$/gm;
+const NAMESPACED_LISTS = /^apiserver_request_total\{.*scope="namespace".*verb="LIST"/;
 
 export const manyNamespaces: Experiment = {
   rows: ['handover-namespaces', 'namespace-join', 'namespace-join-lists'],
@@ -38,19 +38,13 @@ export const manyNamespaces: Experiment = {
           'handover-namespaces': (await leader.reached('reconciling')).figure('atMs') - signalledAt,
         });
       }
-      const lists = await countLists(plane);
+      const lists = await countOnServer(plane, NAMESPACED_LISTS);
       const selectedAt = Date.now();
       await select(names[0]!);
       const ms = (await leader.reached('done')).figure('atMs') - selectedAt;
-      bench.note(keelson, { 'namespace-join': ms, 'namespace-join-lists': (await countLists(plane)) - lists });
+      bench.note(keelson, { 'namespace-join': ms, 'namespace-join-lists': (await countOnServer(plane, NAMESPACED_LISTS)) - lists });
     } finally {
       await leader[Symbol.asyncDispose]();
     }
   },
 };
-
-/** As the server counts them. */
-async function countLists(plane: ControlPlane): Promise<number> {
-  const metrics = await plane.kubectl(['get', '--raw', '/metrics']);
-  return [...metrics.matchAll(NAMESPACED_LISTS)].reduce((sum, [, count]) => sum + Number(count), 0);
-}

@@ -19,7 +19,7 @@ export function churn(count: number) {
       apiVersion: 'bench.example.com/v1',
       kind: 'Widget',
       metadata,
-      spec: { owner: name, replicas: at },
+      spec: { owner: name, image: name, replicas: at },
     };
     return `${JSON.stringify({ type: LIFE[Math.floor(at / OBJECTS) % LIFE.length], object })}\n`;
   }

@@ -19,7 +19,7 @@ it('takes the median by value', () => {
 it("judges each ratio of medians against that peer's target", () => {
   const text = render('sync-cr-rss', { keelson: [60, 70, 900], controllerRuntime: [100], clientNode: [140] });
   expect(text).toContain('70 (60 to 900)');
-  expect(text).toMatch(/0\.7 +\| ≤ 0\.7: met +\| 0\.5 +\| ≤ 0\.45: \*\*missed/);
+  expect(text).toMatch(/0\.7 +\| ≤ 1: met +\| 0\.5 +\| ≤ 0\.45: \*\*missed/);
 });
 
 it('shows a narrow miss as more than its target', () => {

@@ -1,7 +1,6 @@
 import {
   createLogger,
   createManager,
-  defineResource,
   Pod,
   type Informer,
   type KubeObject,
@@ -11,6 +10,7 @@ import {
 import { indexValue, type Item } from '../digest.js';
 import type { Peer } from '../peer.js';
 import type { Job } from '../protocol.js';
+import { defineWidget } from './resources.js';
 
 export type Cached = KubeObject & Item;
 
@@ -21,7 +21,7 @@ export interface Operator {
   readonly job: Required<Job>;
 }
 
-export async function createOperator(job: Required<Job>): Promise<Operator> {
+export function createOperator(job: Required<Job>): Operator {
   const { name = 'bench', leaseDurationMs, namespace } = job;
   const timings = leaseDurationMs && {
     leaseDurationMs,
@@ -36,27 +36,9 @@ export async function createOperator(job: Required<Job>): Promise<Operator> {
     metrics: { host: '127.0.0.1', port: 0 },
     logger: createLogger({ level: job.work === 'terms' ? 'error' : 'warn' }),
   });
-  const Widget = defineResource({
-    group: 'bench.example.com',
-    version: 'v1',
-    kind: 'Widget',
-    plural: 'widgets',
-    spec: job.schema ? await widgetSchema() : undefined,
-  });
-  const resource = (job.kind === 'pods' ? Pod : Widget) as unknown as Resource<Cached>;
+  const defined = job.kind === 'pods' ? Pod : defineWidget({ schema: !job.bare });
+  const resource = defined as unknown as Resource<Cached>;
   return { manager, resource, scope: namespace ? { namespaces: [namespace] } : {}, job };
-}
-
-async function widgetSchema() {
-  const { z } = await import('zod');
-  return z.object({
-    owner: z.string(),
-    image: z.string(),
-    replicas: z.int(),
-    description: z.string().optional(),
-    endpoints: z.array(z.object({ host: z.string(), port: z.int(), tls: z.boolean() })).optional(),
-    settings: z.record(z.string(), z.string()).optional(),
-  });
 }
 
 /** Declares the informer and its index. */
