@@ -30,7 +30,7 @@ const importRules = Object.entries(floors).map(([name, floor]) => {
       message: `${name} may import only from floors below ${floor}.`,
     },
     {
-      regex: `^(\\.\\./)+(packages/|apps/|(${Object.keys(floors).join('|')})/)`,
+      regex: `^(\\.\\./)+(packages/|apps/|(${Object.keys(floors).join('|')})/(src|test|dist)/)`,
       message: 'Import a package by its name.',
     },
     ...(name === 'client' ? [] : [{ regex: '^@kubernetes/client-node', message: 'Only client imports client-node.' }]),

@@ -122,7 +122,7 @@ describe.concurrent('what causes a pass', () => {
     await expect.poll(depths).toEqual([1, 1, 4]);
     gate.resolve();
     await run.settle();
-    expect(names(run)).toEqual(['a', 'f', 'new', 'b', 'c', 'd', 'e']);
+    expect(names(run)).toEqual(['a', 'new', 'f', 'b', 'c', 'd', 'e']);
   });
 });
 

@@ -37,7 +37,7 @@ export function createModel(seed, flaw = {}) {
   const clock = createManualClock();
   const sleep = (ms) => new Promise((resolve) => clock.setTimer(ms, resolve));
   const [watchers, replicas, terms, violations] = [new Set(), new Set(), [], []];
-  const faults = { rate: 0 };
+  const faults = { rate: 0, slowMs: 0 };
   let lease;
   let version = 0;
   let made = 0;
@@ -99,7 +99,8 @@ export function createModel(seed, flaw = {}) {
       (verb) =>
       (_, ...given) =>
         new Promise((resolve, reject) => {
-          const delay = () => (random() < faults.rate ? (random() < 0.5 ? 1e9 : random() * 8_000) : random() * 30);
+          const delay = () =>
+            random() < faults.rate ? (random() < 0.5 ? 1e9 : random() * 8_000) : faults.slowMs + random() * 30;
           const cancel = replica.clock.setTimer(TIMINGS.requestTimeoutMs, () => reject(new Error('timed out')));
           void sleep(delay()).then(async () => {
             const outcome = Promise.resolve().then(() => server[verb](...given));

@@ -34,3 +34,14 @@ it('moves only the shards that it must, at a join, a stop and a crash', async ()
   expect([await movesOf(() => replicas.shift().leave.abort()), sharesOf(replicas)]).toEqual([13, [16, 16, 16, 16]]);
   expect([await movesOf(() => crash(replicas.shift())), sharesOf(replicas)]).toEqual([16, [22, 21, 21]]);
 });
+
+it('takes its shards, and leaves, while each write takes longer than the period of its heartbeat', async () => {
+  const { clock, faults, joinSharded, holders, record } = createModel(1, { retryPeriodMs: 100 });
+  faults.slowMs = 100;
+  const replica = joinSharded({ count: 4, key: 'a' });
+  await clock.advance(5_000);
+  expect([...holders().keys()]).toEqual(expect.arrayContaining([0, 1, 2, 3, 'leader']));
+  replica.leave.abort();
+  await clock.advance(5_000);
+  expect(record()).toBeUndefined();
+});

@@ -81,6 +81,7 @@ export class Member {
   #heard = new Map<string, { readonly text: string | undefined; readonly since: number }>();
   #beat = 0;
   #beatAt = -Infinity;
+  #hasJustBeaten = false;
   #joinedAt = -Infinity;
   #leavingSince: number | undefined;
   #waiting: LinkedSignal | undefined;
@@ -157,19 +158,19 @@ export class Member {
     const targets = assign(record);
     const due = [...targets].flatMap(([seat, target]) => (target === id ? seat : []));
     this.#follow(record, targets, due);
-    const evicting = this.#evicting(record);
-    const step =
-      this.#releasing(record, due) ??
-      evicting ??
-      this.#taking(record, due) ??
-      this.#reshaping(record) ??
-      this.#leaving(record);
+    const beat = this.#releasing(record, due);
+    const change =
+      this.#evicting(record) ?? this.#taking(record, due) ?? this.#reshaping(record) ?? this.#leaving(record);
+    // On a slow server the next beat is due as soon as the last is answered, so beats and changes take turns.
+    const step = this.#hasJustBeaten ? (change ?? beat) : (beat ?? change);
+    this.#hasJustBeaten = false;
     if (!step) return { waitMs: Math.min(wait.waitMs, this.#beatAt + timings.retryPeriodMs - clock.now()) };
     await this.#send(
       record,
       { ...step, set: { [memberKey(id)]: JSON.stringify(this.#nextEntry(record, due)), ...step.set } },
       signal,
     );
+    this.#hasJustBeaten = step === beat;
     return 'wrote';
   }
 

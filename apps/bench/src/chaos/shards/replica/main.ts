@@ -13,8 +13,13 @@ const manager = createOperator({
   leaderElection: { leaseDurationMs: 2_000, renewDeadlineMs: 1_700, retryPeriodMs: 400, fence: true },
   sharding: shards > 0 ? { shards } : undefined,
 });
+let isStopping = false;
+process.once('SIGTERM', () => (isStopping = true));
 manager.intercept(
-  ({ name }, run) => (name.startsWith('patch tickets') ? sleep(Math.random() ** 3 * 500).then(run) : run()),
+  async ({ name }, run) => {
+    if (name.startsWith('patch tickets')) await sleep(isStopping ? 1_200 : Math.random() ** 3 * 500);
+    return run();
+  },
   ['request'],
 );
 await manager.run();
