@@ -31,6 +31,7 @@ async function startReplicas(settings) {
     const identity = `replica-${++count}`;
     const child = spawn(process.execPath, [outfile, JSON.stringify({ ...settings, identity })], { stdio: 'ignore' });
     running.set(identity, { child, exited: once(child, 'exit') });
+    child.on('exit', (code) => expect(running.has(identity), `${identity} ended unasked, with ${code}`).toBe(false));
   }
   async function end(identity, signal) {
     const { child, exited } = running.get(identity);

@@ -3,5 +3,5 @@ import { against } from '../test/module.js';
 const { url, kubeconfig, identity, settleMs, resyncMs } = JSON.parse(process.argv[2]);
 const timings = { leaseDurationMs: 4_000, renewDeadlineMs: 3_000, retryPeriodMs: 400 };
 const leaderElection = { namespace: 'buckets-system', identity, ...timings };
-const settings = { kubeconfig, leaderElection, probes: false, metrics: false, shutdownDelayMs: 0 };
+const settings = { kubeconfig, leaderElection };
 await against({ url }, { settleMs, resyncMs }).createOperator(settings).run();

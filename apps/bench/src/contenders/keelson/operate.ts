@@ -1,4 +1,4 @@
-import { ConfigMap, Deployment, Service, type KubeObject } from '@keelson/manager';
+import { ConfigMap, Deployment, Service } from '@keelson/manager';
 import { cpuMicros, peakBytes, tell } from '../protocol.js';
 import type { Operator } from './operator.js';
 import { defineSite } from './resources.js';
@@ -24,21 +24,21 @@ export async function operate({ manager, scope, job }: Operator): Promise<void> 
       const template = { metadata, spec: { containers } };
       await apply(Deployment, { metadata, spec: { replicas, selector: { matchLabels: labels }, template } });
       status.set({ address: `${service.spec?.clusterIP}:${port}` });
-      passed(site);
+      passed(site.metadata);
     },
   });
   await manager.start();
 }
 
 /** Reports once every owner has had a pass and the passes have stopped: `done` if all were past their first spec. */
-function trackPasses(count: number): (owner: KubeObject) => void {
+function trackPasses(count: number): (owner: { name: string; generation?: number }) => void {
   const generations = new Map<string, number | undefined>();
   const timer = setTimeout(() => {
     if (generations.size < count) return;
     const stage = [...generations.values()].includes(1) ? 'ready' : 'done';
     tell(stage, { cpuMicros: cpuMicros(), peakBytes: peakBytes() });
   }, QUIET_MS);
-  return ({ metadata: { name, generation } }) => {
+  return ({ name, generation }) => {
     generations.set(name, generation);
     timer.refresh();
   };
