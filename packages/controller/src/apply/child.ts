@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import {
   Secret,
   type Draft,
@@ -9,6 +9,7 @@ import {
   type Resource,
 } from '@keelson/client';
 import { formatKey, withoutStringData } from '@keelson/client/internal';
+import { isZeroValue } from '../built-in.js';
 import { isFields } from '../merge.js';
 import { isDistant } from './distant.js';
 import { OWNER_ANNOTATION, referenceTo, type Owner } from './ownership.js';
@@ -26,7 +27,9 @@ export interface Child {
   };
 }
 
-export const digest = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, 16);
+type Metadata = { -readonly [Field in 'labels' | 'annotations']?: Readonly<Record<string, string | undefined>> };
+
+export const digest = (text: string) => hash('sha256', text).slice(0, 16);
 
 /** Makes a stored name one controller's own. */
 export const suffixOf = (fieldManager: string) => digest(fieldManager).slice(0, 8);
@@ -50,24 +53,22 @@ export function completeChild(
   if (resource.scope === 'Namespaced' && !namespace) throw refuse('needs a metadata.namespace');
 
   const { uid } = ownerMetadata;
-  const reference = { ...referenceTo(owner), controller: true, blockOwnerDeletion: true };
-  const annotated = {
-    ...referenceTo(owner),
-    ...(distant && { namespace: ownerMetadata.namespace, controller: !retain }),
-  };
   const others = (child.metadata?.ownerReferences ?? []).filter((other) => other.uid !== uid);
-  const metadata = {
-    ...child.metadata,
-    name,
-    namespace,
-    ...(owner.childLabels && { labels: { ...child.metadata?.labels, ...owner.childLabels } }),
-    ownerReferences: retain || distant ? others : [...others, reference],
-    ...((retain || distant) && {
-      annotations: { ...child.metadata?.annotations, [OWNER_ANNOTATION]: JSON.stringify(annotated) },
-    }),
-  };
-  const annotations = { ...metadata.annotations, [annotation]: digest(shapeOf({ ...child, metadata })) };
-  return asSent({ ...child, metadata: { ...metadata, annotations } });
+  const metadata: Metadata = Object.assign({}, child.metadata, { name, namespace, ownerReferences: others });
+  if (owner.childLabels) metadata.labels = { ...metadata.labels, ...owner.childLabels };
+  if (retain || distant) {
+    const annotated = {
+      ...referenceTo(owner),
+      ...(distant && { namespace: ownerMetadata.namespace, controller: !retain }),
+    };
+    metadata.annotations = { ...metadata.annotations, [OWNER_ANNOTATION]: JSON.stringify(annotated) };
+  } else {
+    others.push(Object.assign(referenceTo(owner), { controller: true, blockOwnerDeletion: true }));
+  }
+  const completed = Object.assign({}, child, { metadata });
+  const shape = digest(shapeOf(completed));
+  metadata.annotations = Object.assign({}, metadata.annotations, { [annotation]: shape });
+  return asSent(completed);
 }
 
 /** Its owner's, where it has none of its own. */
@@ -85,19 +86,20 @@ export const describeChild = ({ kind }: Resource, { metadata }: Frozen<KubeObjec
 
 /** The client sends no empty list or map in `metadata`, and JSON has no `undefined` or `Date`. */
 function asSent(child: { readonly metadata: object }): Child {
-  const isEmpty = (value: unknown) => typeof value === 'object' && Object.keys(value ?? {}).length === 0;
-  const sent = JSON.parse(JSON.stringify(child)) as Child;
-  const metadata = Object.entries(sent.metadata).filter(([, value]) => !isEmpty(value));
-  return { ...sent, metadata: Object.fromEntries(metadata) as Child['metadata'] };
+  const sent = JSON.parse(JSON.stringify(child)) as { metadata: Record<string, unknown> };
+  for (const name in sent.metadata) {
+    if (typeof sent.metadata[name] === 'object' && isZeroValue(sent.metadata[name])) delete sent.metadata[name];
+  }
+  return sent as Child;
 }
 
 /** Its digest is stored on children, so a change to it would rewrite every one of them. */
 function shapeOf(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(shapeOf).join()}]`;
   if (!isFields(value)) return '';
-  const names = Object.keys(value).filter((name) => value[name] !== undefined);
-  return `{${names
-    .sort()
-    .map((name) => JSON.stringify(name) + shapeOf(value[name]))
-    .join()}}`;
+  let fields = '';
+  for (const name of Object.keys(value).sort()) {
+    if (value[name] !== undefined) fields += `${fields && ','}${JSON.stringify(name)}${shapeOf(value[name])}`;
+  }
+  return `{${fields}}`;
 }

@@ -27,15 +27,19 @@ export const isByAnyOf = (entry: Entry, managers: readonly string[]) =>
 export function listKeysOf(node: FieldSet) {
   const keys = Object.keys(node).filter((key) => key.startsWith('k:') || key.startsWith('v:'));
   if (keys.length === 0) return undefined;
-  const values = keys.map((key) => JSON.parse(key.slice(2)) as unknown);
-  const names = keys[0]!.startsWith('k:') ? Object.keys(values[0] as Fields) : undefined;
+  const valueOf = (key: string) => JSON.parse(key.slice(2)) as unknown;
+  const names = keys[0]!.startsWith('k:') ? Object.keys(valueOf(keys[0]!) as Fields) : undefined;
   const idOf = (item: unknown) =>
-    names && isFields(item)
-      ? `k:${JSON.stringify(Object.fromEntries(names.map((name) => [name, item[name]])))}`
-      : `v:${JSON.stringify(item)}`;
-  // The server escapes JSON in its own way, so its spelling of a key is looked up and not rebuilt.
-  const spellings = new Map(values.map((value, at) => [idOf(value), keys[at]!]));
-  return { names, count: keys.length, keyOf: (item: unknown) => spellings.get(idOf(item)) ?? idOf(item) };
+    names && isFields(item) ? `k:${JSON.stringify(item, names)}` : `v:${JSON.stringify(item)}`;
+  let spellings: Map<string, string> | undefined;
+  function keyOf(item: unknown): string {
+    const id = idOf(item);
+    if (node[id]) return id;
+    // The server escapes some characters in its own way.
+    spellings ??= new Map(keys.map((key) => [idOf(valueOf(key)), key]));
+    return spellings.get(id) ?? id;
+  }
+  return { names, count: keys.length, keyOf };
 }
 
 export function union(sets: readonly FieldSet[]): FieldSet {

@@ -27,7 +27,7 @@ export function isProvenNoOp(resource: Resource, manager: string, stored: object
       return items.every((item, at) => isOwned(item, wanted[at], owned[list.keyOf(item)]));
     }
     if (!owned) return isFields(wanted) && !isZeroValue(wanted) && ownsFields(actual, wanted, {});
-    if (!isFields(wanted) || isZeroValue(wanted)) return isZeroValue(withoutSelf(owned)) && contains(actual, wanted);
+    if (!isFields(wanted) || isZeroValue(wanted)) return Object.keys(owned).every(isSelf) && contains(actual, wanted);
     if (!isLeaf(owned)) return ownsFields(actual, wanted, owned);
     // Either an atomic map, or one whose every field was taken from us. Equal fields make it a no-op in both cases.
     return isFields(actual) && Object.keys(wanted).every((name) => isDeepStrictEqual(actual[name], wanted[name]));
@@ -36,7 +36,7 @@ export function isProvenNoOp(resource: Resource, manager: string, stored: object
   function ownsFields(actual: unknown, wanted: Fields, owned: FieldSet): boolean {
     const fields = isFields(actual) ? actual : {};
     return (
-      Object.keys(withoutSelf(owned)).every((key) => Object.hasOwn(wanted, key.slice(2))) &&
+      Object.keys(owned).every((key) => isSelf(key) || Object.hasOwn(wanted, key.slice(2))) &&
       Object.keys(wanted).every((name) => isOwned(fields[name], wanted[name], owned[`f:${name}`]))
     );
   }
@@ -58,4 +58,4 @@ export function isProvenNoOp(resource: Resource, manager: string, stored: object
   return ownsFields(stored, { ...body, metadata }, fieldsOf(entry));
 }
 
-const withoutSelf = ({ '.': _self, ...children }: FieldSet) => children;
+const isSelf = (key: string) => key === '.';
