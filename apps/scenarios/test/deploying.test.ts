@@ -11,6 +11,10 @@ const commandsOf = async (page) =>
   (await readFile(new URL(`../../../docs/${page}`, import.meta.url), 'utf8')).match(/^kubectl .*/gm);
 const [INSTALL, UNINSTALL, DELETE_CRDS, DELETE_ALL] = await commandsOf('deploying.md');
 const [DROP_CONVERSION] = await commandsOf('crds.md');
+const PLAIN_INSTALL = 'kubectl apply -k config';
+const CRDS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
+/** The namespace controller waits 5 s before its first round, and longer between later ones. */
+const ROUNDS = { timeout: 80_000, interval: 200 };
 
 const logger = createLogger({ level: 'silent' });
 const reason = await missingBinaries('kube-controller-manager');
