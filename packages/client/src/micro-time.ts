@@ -1,4 +1,4 @@
-/** Now, as a MicroTime. The server insists on six fractional digits. */
-export function microTime(): string {
-  return new Date().toISOString().replace('Z', '000Z');
+/** The server insists on six fractional digits. */
+export function microTime(epochMs = Date.now()): string {
+  return new Date(epochMs).toISOString().replace('Z', '000Z');
 }

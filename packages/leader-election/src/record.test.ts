@@ -1,5 +1,5 @@
-import { expect, it } from 'vitest';
-import { acquired, hintOf, released, withHint } from './record.js';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { acquired, hintOf, released, renewed, withHint } from './record.js';
 
 const key = { namespace: 'shop', name: 'lease' };
 const held = () => acquired(undefined, key, 'a', 7, 2_500);
@@ -13,6 +13,20 @@ it('rounds the duration up to seconds, and writes times with six fractional digi
     acquireTime: time,
     renewTime: time,
   });
+});
+
+it('renews with a rising time, though the wall clock stands still or goes back', () => {
+  onTestFinished(() => void vi.useRealTimers());
+  vi.setSystemTime('2030-01-01T00:00:00Z');
+  const first = renewed(held());
+  vi.setSystemTime('2029-01-01T00:00:00Z');
+  const second = renewed(first);
+  vi.setSystemTime('2031-01-01T00:00:00Z');
+  expect([first, second, renewed(second)].map(({ spec }) => spec.renewTime)).toEqual([
+    '2030-01-01T00:00:00.001000Z',
+    '2030-01-01T00:00:00.002000Z',
+    '2031-01-01T00:00:00.000000Z',
+  ]);
 });
 
 it('stores a hint with its term, and removes only that at the next win', () => {

@@ -33,8 +33,12 @@ export function acquired(
   };
 }
 
+/** Standbys know a renewal only as a change, so its time rises even while the wall clock stands still or goes back. */
+export const nextRenewTime = ({ spec }: Lease): string =>
+  microTime(Math.max(Date.now(), (Date.parse(spec?.renewTime ?? '') || 0) + 1));
+
 export function renewed(lease: Lease): Lease {
-  return { ...lease, spec: { ...lease.spec, renewTime: microTime() } };
+  return { ...lease, spec: { ...lease.spec, renewTime: nextRenewTime(lease) } };
 }
 
 /** As client-go releases. */

@@ -3,6 +3,7 @@ import { AlreadyExistsError, ApiError, ConflictError, NotFoundError } from '@kee
 import { createManualClock, linkSignals, onAbort, pause, whenAborted } from '@keelson/lifecycle';
 import { resolveTelemetry } from '@keelson/lifecycle/internal';
 import jsonPatch from 'fast-json-patch';
+import { vi } from 'vitest';
 import { acquire } from '../src/acquire.js';
 import { keepRenewing } from '../src/hold.js';
 import { LeaseView } from '../src/lease-view.js';
@@ -34,6 +35,8 @@ function overlap(a, b) {
 /** `flaw` breaks the members' settings, to show that the checks can fail. */
 export function createModel(seed, flaw = {}) {
   const random = randomFrom(seed);
+  // The electors' jitter too, so that a seed is one run.
+  vi.spyOn(Math, 'random').mockImplementation(randomFrom(~seed)).mockClear();
   const clock = createManualClock();
   const sleep = (ms) => new Promise((resolve) => clock.setTimer(ms, resolve));
   const [watchers, replicas, terms, violations] = [new Set(), new Set(), [], []];

@@ -1,8 +1,8 @@
 // A group's one record is the Lease that an unsharded replica would contend for, so that the two keep each other out.
 // These names and formats are stored in clusters.
 import type { Draft, Lease } from '@keelson/client';
-import { microTime, type JsonPatch } from '@keelson/client/internal';
-import { holderOf, transitionsOf } from '../record.js';
+import type { JsonPatch } from '@keelson/client/internal';
+import { holderOf, nextRenewTime, transitionsOf } from '../record.js';
 
 /** The Lease's holder while a group has it. The annotations count only then. */
 export const GROUP = 'keelson.dev/shards';
@@ -126,7 +126,7 @@ export function patchOf({ lease }: GroupRecord, { set, transitions, spec }: Chan
   const pathOf = (name: string) => `/metadata/annotations/${name.replaceAll('/', '~1')}`;
   const stored = lease.metadata.annotations!;
   const fields = {
-    renewTime: microTime(),
+    renewTime: nextRenewTime(lease),
     ...(transitions !== undefined && { leaseTransitions: transitions }),
     ...spec,
   };
