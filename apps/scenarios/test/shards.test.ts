@@ -1,5 +1,7 @@
 import { ConfigMap, createLogger, createManager, defineResource, Lease, Secret } from '@keelson/manager';
 import { createClient } from '@keelson/client';
+import { whenAborted } from '@keelson/lifecycle';
+import { defer } from '@keelson/lifecycle/internal';
 import { generateManifests } from '@keelson/manifests';
 import { startControlPlane, startFaultProxy } from '@keelson/testing';
 import { afterAll, beforeAll, describe, it } from 'vitest';
@@ -126,6 +128,28 @@ describe.concurrent('shards', () => {
     await b.untilShared({ b: 8 });
     await b.stop();
     expect([overlaps, (await admin.get(Lease, { namespace, name: namespace })).spec.holderIdentity]).toEqual([[], '']);
+  });
+
+  it('drain a shard for a joiner as soon as its passes have ended, and cut none of them off', async (context) => {
+    const { expect } = context;
+    const { promise: mayEnd, resolve: letEnd } = defer();
+    const [cutOff, draining] = [[], []];
+    const { start, put, passes } = await setUp(context, (manager) => {
+      const run = ({ ready, signal, term }) => (ready(), whenAborted(signal).then(() => void draining.push(term)));
+      manager.add({ name: 'witness', run }, { runOn: 'shard' });
+      return { concurrency: 40, reconcile: (_, { signal }) => mayEnd.then(() => void cutOff.push(signal.aborted)) };
+    });
+    await Promise.all(names(40).map((name) => put(name)));
+    // So long, that a shard which only moves at the end of its grace never does.
+    const a = await start('a', { shutdownGraceMs: 3_600_000 });
+    await expect.poll(() => passes.length).toBe(40);
+    await start('b');
+    await expect
+      .poll(() => draining.length)
+      .toBe(4)
+      .finally(letEnd);
+    await a.untilShared({ a: 4, b: 4 });
+    expect(new Set(cutOff)).toEqual(new Set([false]));
   });
 
   it("show checkpoint 4 every write of the last holder, on a cache that lags, and end each shard's runnable", async (context) => {

@@ -10,6 +10,8 @@ import {
 import type { Elector, RunOptions, Tenure } from './elector.js';
 import type { Term } from './term.js';
 
+export const DEFAULT_GRACE_MS = 25_000;
+
 export type Won = Pick<Tenure, 'term' | 'guard' | 'wonAt' | 'hint'>;
 
 /** What a replica does with each term that it wins. */
@@ -94,7 +96,7 @@ export async function runTerms(
 }
 
 /** Work that outlasts its term keeps this replica from ever leading again, which only a restart can mend. */
-function watchForWedge(term: Term, { signal, graceMs = 25_000, telemetry }: TermsOptions): () => void {
+function watchForWedge(term: Term, { signal, graceMs = DEFAULT_GRACE_MS, telemetry }: TermsOptions): () => void {
   let undo = () => {};
   const unlistens = [
     onAbort(term.signal, () => {

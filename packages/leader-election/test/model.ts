@@ -155,6 +155,7 @@ export function createModel(seed, flaw = {}) {
     const loaded = new Map();
     const member = new Member(view, {
       ...{ id: replica.id, identity: replica.id, layout, clock: replica.clock, timings: { ...TIMINGS, ...flaw } },
+      lingerMs: 1_000,
       qualify: async (next) => next,
       load(count, shards) {
         for (const shard of loaded.keys()) if (!shards.includes(shard)) loaded.delete(shard);

@@ -43,7 +43,7 @@ export function termWork(
 
   return {
     async lead(tenure, ending) {
-      const { signal } = linkSignals(manager.signal, tenure.term.signal);
+      const { signal } = linkSignals(manager.signal, ending);
       const failure = await startWork(tenure, { ...manager, signal }).catch(unlessAborted(signal));
       if (!failure) await whenAborted(ending);
       await leaderWork.stop();

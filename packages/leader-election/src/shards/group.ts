@@ -7,7 +7,7 @@ import { LeaseView } from '../lease-view.js';
 import { checkElectorOptions, type ElectorOptions } from '../options.js';
 import { prepare } from '../preparation.js';
 import { TermController, type ShardTerm } from '../term.js';
-import type { TermsOptions, TermWork } from '../terms.js';
+import { DEFAULT_GRACE_MS, type TermsOptions, type TermWork } from '../terms.js';
 import { resolveTimings, type Timings } from '../timings.js';
 import { Member, type Ending } from './member.js';
 import type { Seat } from './record.js';
@@ -74,6 +74,8 @@ export class ShardGroup {
       const [id, layout] = [randomUUID().slice(-12), { count: this.#sharding.shards, key: shards.keyId }];
       const member: Member = new Member(view, {
         ...{ id, identity, layout, timings, clock, qualify, maxShards: this.#sharding.maxPerReplica },
+        // The other half is for the drain.
+        lingerMs: (options.graceMs ?? DEFAULT_GRACE_MS) / 2,
         load: (count, indexes) => shards.load(count, indexes, member.wake),
         isLoaded: (shard) => shards.isLoaded(shard),
         createTerm: (seat, number, count) =>
@@ -135,7 +137,7 @@ export class ShardGroup {
     controller: TermController,
     ending: AbortSignal,
     work: Promise<Ending>,
-    { graceMs = 25_000 }: TermsOptions,
+    { graceMs = DEFAULT_GRACE_MS }: TermsOptions,
   ): Promise<Ending> {
     const { clock, log } = this.#telemetry;
     const settled = linkSignals();

@@ -42,6 +42,8 @@ export interface MemberHost {
   readonly identity: string;
   readonly layout: Layout;
   readonly maxShards: number | undefined;
+  /** How long a member that is leaving works on, while those who will take its shards load them. */
+  readonly lingerMs: number;
   readonly timings: Timings;
   readonly clock: Clock;
   /** The first term of a new group, which is at least `next`. */
@@ -70,6 +72,8 @@ interface Step extends Change {
 /** All annotations of an object may take 256 KiB. */
 const HINT_BYTES = { leader: 32 * 1024, shards: 96 * 1024 };
 const QUIET_RACES = 5;
+/** Seats whose work ends together are freed by one write, and so taken by one. */
+const GATHER_MS = 5;
 
 export class Member {
   readonly #view: LeaseView;
@@ -106,6 +110,7 @@ export class Member {
       onAbort(abandon, () => this.#endAll('stopped', 'this replica has run out of time to stop')),
     ];
     for (let failures = 0, mustRead = true; !abandon.aborted;) {
+      const before = view.lease;
       try {
         if (mustRead) await view.read(abandon);
         const waiting = (this.#waiting = linkSignals(abandon));
@@ -117,10 +122,10 @@ export class Member {
         mustRead = next !== 'wrote' && !view.watching;
       } catch (thrown) {
         this.#waiting?.unlink();
-        // A test that fails only means that the record has moved on. It proves no loss: the next read tells.
+        // A test that fails only means that the record has moved on. It proves no loss: a newer record tells.
         const isRace = thrown instanceof ApiError && [404, 409, 422].includes(thrown.code) && failures < QUIET_RACES;
         failures++;
-        mustRead = true;
+        mustRead = !isRace || view.lease === before;
         if (isRace || abandon.aborted) continue;
         for (const { controller } of this.#tenancies.values()) controller.trouble = toError(thrown);
         onProgress(readRecord(view.lease), [], toError(thrown));
@@ -202,8 +207,8 @@ export class Member {
 
   /** Tells the host what to load, and the work of each seat that is to move when to end. */
   #follow(record: GroupRecord, targets: ReadonlyMap<Seat, string>, due: readonly Seat[]): void {
-    const { id, timings, clock } = this.#host;
-    const hasWaitedEnough = clock.now() - (this.#leavingSince ?? Infinity) > timings.leaseDurationMs / 3;
+    const { id, lingerMs, clock } = this.#host;
+    const hasWaitedEnough = clock.now() - (this.#leavingSince ?? Infinity) > lingerMs;
     for (const [seat, { controller, ending, ended }] of this.#tenancies) {
       const [{ member, term } = {}, target] = [record.seats.get(seat), targets.get(seat)];
       if (member !== id || term !== controller.term.number) {
@@ -292,7 +297,7 @@ export class Member {
     this.#avoided.set(seat, avoided);
     void ended.stuck?.then(() => (avoided.until = 0));
     tenancy.ended = ended;
-    this.wake();
+    clock.setTimer(GATHER_MS, this.wake);
   }
 
   /** A key's shard depends on the layout, so that changes only while nothing is held. */
