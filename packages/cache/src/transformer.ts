@@ -15,6 +15,8 @@ export interface TransformerOptions {
 export const mayBeChild = ({ metadata }: KubeObject) =>
   metadata.ownerReferences ?? metadata.annotations?.['keelson.dev/owner'];
 
+const specOf = (object: object) => (object as { spec?: unknown }).spec;
+
 /** Turns objects from the server into the ones that are cached, and keeps beside each what readers should not see in it. */
 export class Transformer {
   readonly #options: TransformerOptions;
@@ -58,8 +60,11 @@ export class Transformer {
       const { managedFields: _dropped, ...metadata } = raw.metadata;
       raw.metadata = metadata;
     }
-    const invalid = checkSpec(this.#options.schema, raw) ?? flaw;
-    const object = this.#options.transform ? this.#transform(raw, like, invalid) : freezeSharing(raw, like);
+    const frozen = this.#options.transform ? undefined : freezeSharing(raw, like);
+    // Most changes are to the status, and leave the very spec that was found valid.
+    const isChecked = frozen && isShown(like) && specOf(frozen) === specOf(like) && !this.#invalid.has(like);
+    const invalid = (isChecked ? undefined : checkSpec(this.#options.schema, raw)) ?? flaw;
+    const object = frozen ?? this.#transform(raw, like, invalid);
     if (invalid) this.#invalid.set(object, invalid);
     if (managedFields && this.#fieldManagers.size > 0 && mayBeChild(object)) {
       const kept = managedFields.filter(({ manager }) => this.#fieldManagers.has(manager));
@@ -104,7 +109,7 @@ export class Transformer {
 export function checkSpec(schema: Schema | undefined, object: object): string | undefined {
   if (!schema) return undefined;
   try {
-    const result = schema['~standard'].validate((object as { spec?: unknown }).spec ?? {});
+    const result = schema['~standard'].validate(specOf(object) ?? {});
     if (result instanceof Promise) {
       // zod answers with a promise when one of its refinements throws. The reason below stands for either cause.
       result.catch(() => {});

@@ -1,4 +1,4 @@
-import { isFields } from './merge.js';
+import { isFields, namesOf } from './merge.js';
 
 const MAX_PATHS = 10;
 const MAX_PATH_LENGTH = 200;
@@ -13,14 +13,16 @@ export function changedPaths(before: object, after: object): string[] {
     if (Array.isArray(a) && Array.isArray(b) && a.length === b.length) {
       a.forEach((item, at) => visit(item, b[at], `${path}[${at}]`));
     } else if (isFields(a) && isFields(b)) {
-      for (const name of Object.keys({ ...a, ...b })) visit(a[name], b[name], path ? `${path}.${name}` : name);
+      for (const name of namesOf(a, b)) {
+        if (a[name] !== b[name] && (path || name !== 'status'))
+          visit(a[name], b[name], path ? `${path}.${name}` : name);
+      }
     } else {
       paths.push(path.slice(0, MAX_PATH_LENGTH));
     }
   }
-  const [{ status: statusBefore, ...a }, { status: statusAfter, ...b }] = [before, after] as [Parts, Parts];
-  visit(a, b, '');
-  visit(statusBefore, statusAfter, 'status');
+  visit(before, after, '');
+  visit((before as Parts).status, (after as Parts).status, 'status');
   return paths;
 }
 

@@ -56,10 +56,10 @@ export class HotLoops {
   }
 
   begin(key: string): void {
+    const { written = new Map<string, boolean>(), rewrites = new Map(), passes = 0 } = this.#rows.get(key) ?? {};
     const startedAt = this.#clock.now();
-    const row = this.#rows.get(key) ?? { written: new Map(), rewrites: new Map(), passes: 0 };
     this.#rows.delete(key);
-    this.#rows.set(key, { ...row, undecided: [], passes: row.passes + 1, startedAt, hasWritten: false });
+    this.#rows.set(key, { written, rewrites, undecided: [], passes: passes + 1, startedAt, hasWritten: false });
   }
 
   wrote(key: string, kind: string, version: string, isStatus: boolean): void {

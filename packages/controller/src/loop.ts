@@ -334,7 +334,7 @@ export class Loop {
     const isToBeReleased = isOurs && options.release === true && !this.#filter.selects(object);
     const wanted = isDue || isAdmitted || isToBeReleased || this.#filter.changesRole(event);
     if (event.type === 'updated') {
-      if (wanted) this.#hotLoops.hear(key, { ...event, kind: this.#wiring.resource.kind });
+      if (wanted) this.#hotLoops.hear(key, { kind: this.#wiring.resource.kind, object, previous: event.previous });
       if (this.#ownWrites.hear(key, object.metadata.resourceVersion, wanted)) this.workers.add(key);
     } else if (wanted) {
       this.workers.add(key, live ? 'change' : 'term', live ? 'created' : 'background');

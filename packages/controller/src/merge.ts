@@ -42,6 +42,6 @@ export function difference(from: Fields, to: Fields): Fields | undefined {
   return changes.length > 0 ? Object.fromEntries(changes) : undefined;
 }
 
-function namesOf(first: Fields, second: Fields): string[] {
+export function namesOf(first: Fields, second: Fields): string[] {
   return Object.keys(first).concat(Object.keys(second).filter((name) => !Object.hasOwn(first, name)));
 }

@@ -259,19 +259,11 @@ export class Workers {
 
   #trace(key: string, pass: RunningPass, logFields: Record<string, string>): Promise<Requeue | undefined> {
     const { name, tracer, work } = this.#options;
-    const attributes = {
-      key,
-      get reasons() {
-        return pass.causes.map(describeCause);
-      },
-      get step() {
-        return pass.step;
-      },
-    };
+    const attributes = { key, reasons: pass.causes.map(describeCause), step: pass.step };
     return tracer.trace(
       'reconcile',
       () => ({ name, attributes, logFields }),
-      () => work(key, pass),
+      () => work(key, pass).finally(() => (attributes.step = pass.step)),
     );
   }
 
