@@ -7,7 +7,7 @@ import { expect, it } from 'vitest';
 import { runShardChaos } from '../../src/chaos/shards/run.js';
 
 /** Runs replicas whose packages have been edited, until there is a violation. Each edit must apply. */
-async function violationsWith(edits, strike, { signal, onTestFinished }) {
+async function violationsWith(edits, strikes, { signal, onTestFinished }) {
   const evidence = await mkdtemp(join(tmpdir(), 'keelson-chaos-'));
   onTestFinished(() => rm(evidence, { recursive: true }));
   const unapplied = new Set(edits);
@@ -31,7 +31,7 @@ async function violationsWith(edits, strike, { signal, onTestFinished }) {
     shards: 16,
     operator,
     evidence,
-    strikes: Array(40).fill(strike),
+    strikes,
     until,
     signal,
   });
@@ -39,11 +39,15 @@ async function violationsWith(edits, strike, { signal, onTestFinished }) {
   return report.violations.map(({ rule }) => rule);
 }
 
+it('finds nothing in the operator as it is', { timeout: 600_000 }, async (context) => {
+  expect(await violationsWith([], ['SIGTERM behind held watches', 'SIGTERM'], context)).toEqual([]);
+});
+
 it('finds a number that is given twice when a shard does not catch up', { timeout: 600_000 }, async (context) => {
   expect(
     await violationsWith(
       [[/isCurrent: this\.reflector\.listedAt >= term\.since/, 'isCurrent: true']],
-      'SIGTERM behind held watches',
+      Array(40).fill('SIGTERM behind held watches'),
       context,
     ),
   ).toContain('given twice');
@@ -57,5 +61,5 @@ it('finds two writers when a shard is let go before it has drained', { timeout: 
     ],
     [/controller\.end\("usurped", "the record no longer[^)]*\);/, ''],
   ];
-  expect(await violationsWith(edits, 'SIGTERM', context)).toContain('two writers');
+  expect(await violationsWith(edits, Array(40).fill('SIGTERM'), context)).toContain('two writers');
 });
