@@ -16,10 +16,12 @@ export const common = defineConfig({
   test: {
     // Most tests wait on a control plane, so more files than cores can run at once.
     maxWorkers: 3,
+    // Each server then takes about a third less CPU, as it has no idle threads to wake.
+    env: { GOMAXPROCS: '1' },
     // Generous on purpose: these catch hangs, and no test measures speed.
     testTimeout: 90_000,
     hookTimeout: 180_000,
-    expect: { poll: { timeout: 30_000, interval: 25 } },
+    expect: { poll: { timeout: 30_000, interval: 50 } },
   },
 });
 

@@ -152,6 +152,30 @@ describe.concurrent('shards', () => {
     expect(new Set(cutOff)).toEqual(new Set([false]));
   });
 
+  it('move once, though the receiver has to repeat its lists', async (context) => {
+    const { expect } = context;
+    const { start, put, passes } = await setUp(context, (manager, _, tasks) => {
+      manager.hooks.on('afterLeaderCacheSync', 'look', ({ term }) => void tasks.forTerm(term).list(), {
+        runOn: 'shard',
+      });
+      manager.hooks.on('leadershipEnded', 'note', ({ term }) => void ended.push(term), { runOn: 'shard' });
+      return {};
+    });
+    const ended = [];
+    await put('first');
+    const sharding = { shards: 1 };
+    const a = await start('a', { sharding });
+    await expect.poll(() => passes).not.toEqual([]);
+    const b = await start('b', { sharding });
+    const failure = b.proxy.inject(({ path, watch }) => !watch && /\/tasks(\?|$)/.test(path) && failure.hits < 2, {
+      status: 500,
+    });
+
+    await a.stop();
+    await expect.poll(() => passes.at(-1).identity).toBe('b');
+    expect([failure.hits, ended.length]).toEqual([2, 1]);
+  });
+
   it("show checkpoint 4 every write of the last holder, on a cache that lags, and end each shard's runnable", async (context) => {
     const { expect } = context;
     const [seen, alive] = [new Map(), new Set()];

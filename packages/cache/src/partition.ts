@@ -63,6 +63,7 @@ export class Partition {
   /** Shards that are taken together share one list. */
   #confirming: { readonly askedAt: number; readonly done: Promise<void> } | undefined;
   #shardFailure: Error | undefined;
+  #troubledAt: number | undefined;
   #state: State = { type: 'syncing' };
 
   constructor(options: PartitionOptions) {
@@ -80,13 +81,17 @@ export class Partition {
     };
     this.namespace = namespace;
     this.scopeKey = options.scopeKey;
-    this.#options = { ...options, resource, selection, clock: telemetry.clock, lastSeen: undefined };
+    const onChange = () => {
+      this.#troubledAt = this.trouble && (this.#troubledAt ?? telemetry.clock.now());
+      options.onChange();
+    };
+    this.#options = { ...options, onChange, resource, selection, clock: telemetry.clock, lastSeen: undefined };
     this.deltas = new DeltaProcessor(options);
     this.reflector = new Reflector(this.deltas, { ...this.#options, onFirstWatch: () => this.#announce() });
     const read = (outcome: UnknownOutcome, signal: AbortSignal) =>
       this.#readLive(outcome, signal).catch((error: unknown) => this.#unlessGone(error));
     this.unknown = new UnknownOutcomes(read, telemetry.clock);
-    const { client, filter, pageSize, lists, onChange } = options;
+    const { client, filter, pageSize, lists } = options;
     const { signal } = this.#left;
     const list = (visit: (object: KubeObject) => void) =>
       lists.run(signal, () => client.listEach(resource, visit, { ...selection, pageSize, signal }));
@@ -122,6 +127,11 @@ export class Partition {
 
   get trouble(): Error | undefined {
     return this.failure ?? ('silence' in this.#state ? this.#state.silence : undefined);
+  }
+
+  /** For how long it has been in trouble without a break. */
+  get troubledMs(): number {
+    return this.trouble && this.#troubledAt !== undefined ? this.#options.clock.now() - this.#troubledAt : 0;
   }
 
   hasReached(goal: Goal): boolean {

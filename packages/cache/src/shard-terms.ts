@@ -10,6 +10,9 @@ interface Term {
 }
 
 const WRITES_PATIENCE_MS = 200;
+/** Enough for a list to be repeated a few times. Going on without it would cost the term, and other replicas their lists. */
+const TROUBLE_PATIENCE_MS = 5_000;
+const POLL_MS = 20;
 
 /** What a replica's shards ask of the cache of its own cluster. */
 export class ShardTerms {
@@ -36,14 +39,14 @@ export class ShardTerms {
       for (const partition of informer.partitions) partition.followSlots();
   }
 
-  /** A namespace that is in trouble holds up only its own keys. */
+  /** A namespace that stays in trouble holds up only its own keys. */
   isLoaded(index: number): boolean {
     const { count, wanted } = this.#sharding;
     const slots = slotsOf({ index, count });
-    return wanted.has(slots[0]!) && this.#healthy.every((partition) => partition.hasSlots(slots));
+    return wanted.has(slots[0]!) && this.#awaited.every((partition) => partition.hasSlots(slots));
   }
 
-  /** Resolves when each informer holds every write of the shard's earlier holders, or has first failed to. */
+  /** Resolves when each informer holds every write of the shard's earlier holders, or has long failed to. */
   async begin({ term, wonAt, hint }: Inheritance & { readonly term: Term }, scope: Scope): Promise<ShardCatchUp> {
     const catchUp = {
       shard: term.shard,
@@ -54,7 +57,11 @@ export class ShardTerms {
     };
     this.#sharding.terms.set(term, catchUp);
     onAbort(term.signal, () => this.#sharding.terms.delete(term));
-    await abortable(Promise.all(this.#healthy.map((partition) => partition.catchUpFor(catchUp))), scope.signal);
+    await abortable(Promise.all(this.#awaited.map((partition) => partition.catchUpFor(catchUp))), scope.signal);
+    while (!this.#awaited.every((partition) => partition.isCurrentFor(catchUp))) {
+      await pause(POLL_MS, scope.signal, this.#clock);
+      scope.signal.throwIfAborted();
+    }
     return catchUp;
   }
 
@@ -79,9 +86,9 @@ export class ShardTerms {
     return hasAnswers ? composeHint(vouching, { isDefinite }, signal) : undefined;
   }
 
-  get #healthy() {
+  get #awaited() {
     return this.#registry.informers.flatMap(({ partitions }) =>
-      partitions.filter((each) => each.readable && !each.trouble),
+      partitions.filter((each) => each.readable && each.troubledMs < TROUBLE_PATIENCE_MS),
     );
   }
 }

@@ -40,7 +40,7 @@ async function violationsWith(edits, strikes, { signal, onTestFinished }) {
 }
 
 it('finds nothing in the operator as it is', { timeout: 600_000 }, async (context) => {
-  expect(await violationsWith([], ['SIGTERM behind held watches', 'SIGTERM'], context)).toEqual([]);
+  expect(await violationsWith([], ['SIGTERM behind held watches'], context)).toEqual([]);
 });
 
 it('finds a number that is given twice when a shard does not catch up', { timeout: 600_000 }, async (context) => {

@@ -38,7 +38,8 @@ export function startDaemon(host: Host, name: BinaryName, flags: string[], logNa
   const logFile = join(directory, `${logName}.log`);
   const log = openSync(logFile, 'w');
   // A bare environment: no ETCD_* variable, proxy setting or kubeconfig of the user's gets in.
-  const env = { HOME: directory, TMPDIR: directory, ETCD_UNSUPPORTED_ARCH: process.arch, GOGC };
+  const { GOMAXPROCS } = process.env;
+  const env = { HOME: directory, TMPDIR: directory, ETCD_UNSUPPORTED_ARCH: process.arch, GOGC, GOMAXPROCS };
   const child = host.sandbox.spawn(command, flags, { cwd: directory, env, stdio: ['ignore', log, log] });
   closeSync(log);
 

@@ -33,11 +33,9 @@ export const STRIKES = {
     const others = scene.replicas.filter((replica) => replica !== scene.victim);
     const holds = others.map(({ proxy }) => proxy.holdReply({ watch: true, path: /\/tickets/ }));
     const undo = await scene.victim.takeDown();
-    await scene
-      .atRest(1)
-      .then(() => sleep(500, scene.signal))
-      .finally(() => holds.forEach((hold) => hold.release()));
-    await sleep(1_000, scene.signal).finally(undo);
+    // Not until the group is at rest: with no watch, and lists that fail, it need never be.
+    await sleep(1_500, scene.signal).finally(() => holds.forEach((hold) => hold.release()));
+    await scene.atRest(1).finally(undo);
   },
 
   async 'scale down and up'(scene) {
