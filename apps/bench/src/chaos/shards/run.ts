@@ -124,7 +124,7 @@ class Run {
       },
       beforeCaller: (request) => {
         if (answers.get(request)!(request.status))
-          this.#count(`late writes ${request.status === 403 ? 'fenced off' : 'that were not'}`);
+          this.#count(`late writes ${request.status === 403 ? 'fenced off' : 'failed'}`);
       },
     });
   }
