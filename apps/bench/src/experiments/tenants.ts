@@ -4,7 +4,9 @@ import { countOnServer } from '../server.js';
 import type { Experiment } from './experiment.js';
 
 const SETTLE_MS = 300;
-const NAMESPACED_LISTS = /^apiserver_request_total\{.*scope="namespace".*verb="LIST"/;
+/** A streamed list is a watch, and has a series of its own. */
+const NAMESPACED_LISTS =
+  /^apiserver_(request_total\{.*scope="namespace".*verb="LIST"|watch_list_duration_seconds_count\{.*scope="namespace")/;
 
 export const manyNamespaces: Experiment = {
   rows: ['handover-namespaces', 'namespace-join', 'namespace-join-lists'],
@@ -42,7 +44,10 @@ export const manyNamespaces: Experiment = {
       const selectedAt = Date.now();
       await select(names[0]!);
       const ms = (await leader.reached('done')).figure('atMs') - selectedAt;
-      bench.note(keelson, { 'namespace-join': ms, 'namespace-join-lists': (await countOnServer(plane, NAMESPACED_LISTS)) - lists });
+      bench.note(keelson, {
+        'namespace-join': ms,
+        'namespace-join-lists': (await countOnServer(plane, NAMESPACED_LISTS)) - lists,
+      });
     } finally {
       await leader[Symbol.asyncDispose]();
     }

@@ -32,6 +32,8 @@ export function createOperator(job: Required<Job>): Operator {
     name,
     leaderElection: ['lead', 'idle', 'scale', 'terms', 'tenants', 'shards'].includes(job.work) && (timings || true),
     sharding: job.shards ? { shards: job.shards } : undefined,
+    // Five lists at once take two cores longer than the default allows, and a move that cannot wait for them is not clean.
+    shutdownGraceMs: job.shards ? 120_000 : undefined,
     probes: { host: '127.0.0.1', port: 0 },
     metrics: { host: '127.0.0.1', port: 0 },
     logger: createLogger({ level: job.work === 'terms' ? 'error' : 'warn' }),
