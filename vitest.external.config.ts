@@ -1,5 +1,5 @@
-import { mergeConfig } from 'vitest/config';
-import { common } from './vitest.config.js';
+import { defineConfig } from 'vitest/config';
+import base from './vitest.config.js';
 
 /** Tests that need Chromium, promtool or Helm, and so stand outside `npm test`. */
-export default mergeConfig(common, { test: { include: ['{packages,apps}/*/external/*.test.ts'] } });
+export default defineConfig({ ...base, test: { ...base.test, include: ['{packages,apps}/*/external/*.test.ts'] } });

@@ -1,7 +1,8 @@
-import { mergeConfig } from 'vitest/config';
-import { common } from './vitest.config.js';
+import { defineConfig } from 'vitest/config';
+import base from './vitest.config.js';
 
 /** Whole explorations and seeded runs, which take minutes each and so stand outside `npm test`. */
-export default mergeConfig(common, {
-  test: { include: ['{packages,apps}/*/long/*.test.ts'], maxWorkers: 2, testTimeout: 900_000 },
+export default defineConfig({
+  ...base,
+  test: { ...base.test, include: ['{packages,apps}/*/long/*.test.ts'], maxWorkers: 2, testTimeout: 900_000 },
 });

@@ -44,9 +44,7 @@ export function parseOptions(): Options {
       }),
     )
     .option('--no-go', 'leave controller-runtime out, and build no etcd')
-    .option('--node-flags <flags>', 'flags for the Node contenders', (flags) =>
-      flags.split(' ').filter(Boolean),
-    )
+    .option('--node-flags <flags>', 'flags for the Node contenders', (flags) => flags.split(' ').filter(Boolean))
     .option('--profile <dir>', 'write a CPU profile of each Keelson process', path)
     .option('--json <file>', 'write the medians', path)
     .option('--markdown', 'print the tables as the docs have them')

@@ -40,7 +40,12 @@ export function describeRows(sizes: Sizes): Row[] {
     versus('watch-cr-cpu', 'Watch: CPU per custom-resource event', 'µs', 0.25, 0.7),
     versus('watch-pod-cpu', 'Watch: CPU per Pod event', 'µs', 1.3, 0.7),
     versus('reconcile-cpu', 'Reconcile with a status write: CPU per object', 'µs', 1.2, 0.2),
-    versus('reconcile-warm-cpu', `Reconcile with a status write, after ${n('long', WARM_SHARE)} others: CPU`, 'µs', 0.8),
+    versus(
+      'reconcile-warm-cpu',
+      `Reconcile with a status write, after ${n('long', WARM_SHARE)} others: CPU`,
+      'µs',
+      0.8,
+    ),
     versus('read', 'Cached read', 'µs', 0.1),
     versus('handover', 'Clean hand-over: SIGTERM to the next reconcile', 'ms', 0.05),
 

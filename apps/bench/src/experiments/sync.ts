@@ -50,7 +50,9 @@ export const tunedSync: Experiment = {
   rows: ['sync-cr-rss-tuned'],
   needs: ['widgets'],
   async run(bench) {
-    for await (const { contender, done } of coldSyncs(bench, bench.contenders.map(tunedForMemory), { kind: 'widgets' })) {
+    for await (const { contender, done } of coldSyncs(bench, bench.contenders.map(tunedForMemory), {
+      kind: 'widgets',
+    })) {
       bench.note(contender, { 'sync-cr-rss-tuned': done.figure('peakBytes') / MIB });
     }
   },
