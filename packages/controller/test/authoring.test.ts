@@ -6,9 +6,11 @@ import { crdOf, failures, kindOf, useCluster, Widget } from './operator.js';
 import { deployment, failedJob, job, rolledOut } from './workloads.js';
 
 const Gadget = kindOf('Gadget');
+/** Only one test may use it, as that changes its CRD while the others run. */
+const Gizmo = kindOf('Gizmo');
 const open = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
-const gadgets = (status) => crdOf(Gadget, { ...open, properties: { status: { ...open, ...status } } });
-const cluster = useCluster({ crds: [gadgets({})] });
+const crdWith = (kind, status) => crdOf(kind, { ...open, properties: { status: { ...open, ...status } } });
+const cluster = useCluster({ crds: [crdWith(Gadget, {}), crdWith(Gizmo, {})] });
 
 /** The true conditions, as `Type Reason`. */
 const verdictOf = ({ status }) =>
@@ -264,10 +266,10 @@ describe.concurrent('standardStatus', () => {
   it("is degraded until the installed CRD has the status's default", async (context) => {
     const { expect } = context;
     const { start, plane } = await cluster(context);
-    const run = await start({ standardStatus: true }, Gadget);
-    const state = () => JSON.stringify(run.components.get('gadgets'), ['state', 'reason', 'error']);
+    const run = await start({ standardStatus: true }, Gizmo);
+    const state = () => JSON.stringify(run.components.get('gizmos'), ['state', 'reason', 'error']);
     await expect.poll(state).toMatch(/degraded.*OutdatedCRD/);
-    await plane.installCrds(gadgets({ default: { observedGeneration: -1 } }));
+    await plane.installCrds(crdWith(Gizmo, { default: { observedGeneration: -1 } }));
     await expect.poll(state).not.toMatch(/degraded/);
   });
 });
