@@ -54,6 +54,7 @@ export function completeChild(
 
   const { uid } = ownerMetadata;
   const others = (child.metadata?.ownerReferences ?? []).filter((other) => other.uid !== uid);
+  // Not spreads, which showed in the profile of an operator: this runs for each child in each pass.
   const metadata: Metadata = Object.assign({}, child.metadata, { name, namespace, ownerReferences: others });
   if (owner.childLabels) metadata.labels = { ...metadata.labels, ...owner.childLabels };
   if (retain || distant) {
