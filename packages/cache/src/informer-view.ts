@@ -106,7 +106,9 @@ export class InformerView implements Informer {
   }
 
   whyInvalid(object: Frozen<KubeObject>): string | undefined {
-    return this.#shared.transformer.whyInvalid(object as KubeObject);
+    const { metadata } = object;
+    const cached = this.#shared.partitionFor(metadata.namespace)?.deltas.store.table.objects.find(metadata);
+    return this.#shared.transformer.whyInvalid(object as KubeObject, cached);
   }
 
   list(filter: { namespace?: string; labelSelector?: LabelSelector } = {}): Frozen<KubeObject>[] {

@@ -48,9 +48,9 @@ export class Transformer {
     return this.#invalid.get(object);
   }
 
-  /** For any object, such as a copy. What a transform returns need not have a spec to check. */
-  whyInvalid(object: KubeObject): string | undefined {
-    return this.foundInvalid(object) ?? (this.#options.transform ? undefined : checkSpec(this.#options.schema, object));
+  /** For any object, such as a copy of `cached`. What a transform returns need not have a spec to check. */
+  whyInvalid(object: KubeObject, cached: KubeObject | undefined): string | undefined {
+    return this.foundInvalid(object) ?? (this.#options.transform ? undefined : this.#checkSpec(object, cached));
   }
 
   /** It never throws. `like` is the object's last version, or a sibling. A `flaw` makes it invalid. */
@@ -61,9 +61,7 @@ export class Transformer {
       raw.metadata = metadata;
     }
     const frozen = this.#options.transform ? undefined : freezeSharing(raw, like);
-    // Most changes are to the status, and leave the very spec that was found valid.
-    const isChecked = frozen && isShown(like) && specOf(frozen) === specOf(like) && !this.#invalid.has(like);
-    const invalid = (isChecked ? undefined : checkSpec(this.#options.schema, raw)) ?? flaw;
+    const invalid = this.#checkSpec(frozen ?? raw, frozen && like) ?? flaw;
     const object = frozen ?? this.#transform(raw, like, invalid);
     if (invalid) this.#invalid.set(object, invalid);
     if (managedFields && this.#fieldManagers.size > 0 && mayBeChild(object)) {
@@ -72,6 +70,12 @@ export class Transformer {
       this.#managedFields.set(object, this.#lastEntries);
     }
     return object;
+  }
+
+  /** Most changes are to the status, and leave the very spec that was found valid when `taken` was. */
+  #checkSpec(object: KubeObject, taken: KubeObject | undefined): string | undefined {
+    const isChecked = isShown(taken) && specOf(object) === specOf(taken) && !this.#invalid.has(taken);
+    return isChecked ? undefined : checkSpec(this.#options.schema, object);
   }
 
   #transform(raw: KubeObject, like: KubeObject | undefined, invalid: string | undefined): KubeObject {

@@ -1,6 +1,6 @@
 import type { OutgoingHttpHeaders } from 'node:http';
-import { linkSignals, pause, type LinkedSignal, type Operation, type Tracer } from '@keelson/lifecycle';
-import { option, toError } from '@keelson/lifecycle/internal';
+import { pause, type Operation, type Tracer } from '@keelson/lifecycle';
+import { abortError, option, toError } from '@keelson/lifecycle/internal';
 import type { Credentials, CredentialSource } from './credentials/credentials.js';
 import { ApiError, ConnectionError, InvalidReplyError, wasRefused } from './errors.js';
 import { MAX_OBJECT_BYTES, tooLarge } from './json.js';
@@ -9,6 +9,7 @@ import { parseStatus, refusalOf } from './refusal.js';
 import type { ResponseReporter } from './response-reporter.js';
 import type { Scanner } from './scanner.js';
 import { describeTarget, nameOfTarget, type Target } from './target.js';
+import { Cancellation } from './transport/cancellation.js';
 import { NotProcessedError, type Incoming } from './transport/exchange.js';
 import type { Pool } from './transport/pool.js';
 
@@ -45,7 +46,7 @@ export class Call {
   sent = false;
   readonly #channel: Channel;
   readonly #request: Request;
-  readonly #link: LinkedSignal;
+  readonly #cancellation: Cancellation;
   readonly #deadline: NodeJS.Timeout;
   readonly #timeoutMs: number;
   readonly #startedAt = performance.now();
@@ -61,9 +62,9 @@ export class Call {
     this.#timeoutMs = request.timeoutMs ?? channel.timeoutMs;
     const expected = option.duration(this.#timeoutMs);
     if (expected) throw new TypeError(`cannot ${describeTarget(request.target)}: timeoutMs must be ${expected}`);
-    this.#link = linkSignals(...channel.signals, request.signal);
+    this.#cancellation = new Cancellation([...channel.signals, request.signal]);
     this.#deadline = setTimeout(() => {
-      if (this.#waiting) this.#link.abort(this.#timeout());
+      if (this.#waiting) this.#cancellation.cancel(this.#timeout());
     }, this.#timeoutMs);
   }
 
@@ -75,18 +76,18 @@ export class Call {
   }
 
   async #open(operation: Operation | undefined): Promise<Incoming> {
-    const { signal } = this.#link;
+    const cancellation = this.#cancellation;
     const { credentials } = this.#channel;
     for (let attempt = 1; ; attempt++) {
-      signal.throwIfAborted();
+      cancellation.throwIfCancelled();
       try {
         // Awaited even when fresh, so that no guard runs and nothing is sent within the caller's own turn.
-        return await this.#attempt(await (credentials.fresh() ?? credentials.current(signal)), operation);
+        return await this.#attempt(await (credentials.fresh() ?? credentials.current(cancellation.signal)), operation);
       } catch (error) {
-        signal.throwIfAborted();
+        cancellation.throwIfCancelled();
         const delayMs = attempt < MAX_ATTEMPTS ? this.#retryDelay(error, attempt) : undefined;
         if (delayMs === undefined) throw error;
-        if (delayMs > 0) await pause(delayMs, signal);
+        if (delayMs > 0) await pause(delayMs, cancellation.signal);
       }
     }
   }
@@ -100,14 +101,14 @@ export class Call {
       throw this.#broken(error);
     }
     if (!bytes) throw tooLarge();
-    this.#link.signal.throwIfAborted();
+    this.#cancellation.throwIfCancelled();
     this.#complete = status < 300;
     return bytes;
   }
 
   /** Gives the scanner more of the body, or resolves with false at its end. The deadline bounds silence, not the whole. */
   async feed(scanner: Scanner, { body }: Incoming, { linger }: { linger: boolean }): Promise<boolean> {
-    this.#link.signal.throwIfAborted();
+    this.#cancellation.throwIfCancelled();
     this.#waiting = true;
     this.#deadline.refresh();
     let chunks;
@@ -116,7 +117,7 @@ export class Call {
     } catch (error) {
       throw this.#broken(error);
     }
-    this.#link.signal.throwIfAborted();
+    this.#cancellation.throwIfCancelled();
     this.#waiting = false;
     this.#complete = chunks.length === 0;
     if (this.#complete && scanner.unfinished) throw this.#connectionError('Unreachable', 'the reply was cut short');
@@ -126,14 +127,14 @@ export class Call {
 
   /** The scanner's next item. There is none after an abort. */
   take(scanner: Scanner): object | undefined {
-    this.#link.signal.throwIfAborted();
+    this.#cancellation.throwIfCancelled();
     return scanner.next();
   }
 
   end(): void {
     clearTimeout(this.#deadline);
-    if (this.#complete) this.#link.unlink();
-    else this.#link.abort();
+    if (this.#complete) this.#cancellation.unlink();
+    else this.#cancellation.cancel(abortError('the request has ended'));
   }
 
   /** Adds the request to an error about its reply. */
@@ -157,7 +158,7 @@ export class Call {
         headers: { 'user-agent': userAgent, accept: 'application/json', ...gzip, ...credentials.headers, ...headers },
         body,
         watch: target.verb === 'watch',
-        signal: this.#link.signal,
+        cancellation: this.#cancellation,
         onSend: () => {
           try {
             guard?.();
@@ -220,7 +221,7 @@ export class Call {
   }
 
   #broken(thrown: unknown): unknown {
-    if (this.#link.signal.aborted) return this.#link.signal.reason;
+    if (this.#cancellation.isCancelled) return this.#cancellation.reason;
     const error: NodeJS.ErrnoException = toError(thrown);
     const what = this.sent ? `lost the connection to ${this.#host}` : `${this.#host} is out of reach`;
     return this.#connectionError('Unreachable', `${what} (${error.message || error.code})`, error);

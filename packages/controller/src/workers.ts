@@ -44,10 +44,16 @@ export interface WorkersOptions {
 interface Active {
   readonly startedAt: number;
   readonly cutOff: AbortController;
+  readonly cancelTimeout: () => void;
   readonly pass: RunningPass;
   /** There before the pass begins, since a pass can set off the drain before its first `await`. */
   readonly settled: Deferred;
   overdue: boolean;
+}
+
+function cutOffPass({ cutOff, cancelTimeout }: Active, reason: unknown): void {
+  cancelTimeout();
+  cutOff.abort(reason);
 }
 
 /** A stale version is an everyday event, and only becomes a failure when it keeps happening. */
@@ -76,7 +82,7 @@ export class Workers {
   constructor(options: WorkersOptions) {
     const { overrun } = options;
     this.#options = options;
-    this.#unlisten = onAbort(overrun, () => this.#active.forEach(({ cutOff }) => cutOff.abort(overrun.reason)));
+    this.#unlisten = onAbort(overrun, () => this.#active.forEach((active) => cutOffPass(active, overrun.reason)));
     this.#retries = new Retries(options.clock, (key, priority) => this.add(key, 'retry', priority), options.backoff);
     this.queue = createWorkQueue(options.clock, () => {
       options.metrics.adds.inc();
@@ -224,14 +230,19 @@ export class Workers {
       log: createPassLog(log, key, causes, logFields),
       step: 'reading from the server',
     };
-    const active: Active = { startedAt: clock.now(), cutOff: controller, pass, settled: defer(), overdue: false };
+    const active: Active = {
+      startedAt: clock.now(),
+      cutOff: controller,
+      cancelTimeout: clock.setTimer(timeoutMs, () => this.#timeOut(key, active)),
+      pass,
+      settled: defer(),
+      overdue: false,
+    };
     metrics.waited.observe(waitedMs / 1_000);
     this.#options.slots.take(this.#wake);
     this.#active.set(key, active);
     this.#retries.suspend(key);
-    if (overrun.aborted) active.cutOff.abort(overrun.reason);
-    const cancelTimeout = clock.setTimer(timeoutMs, () => this.#timeOut(key, active));
-    const unlisten = onAbort(cutOff, cancelTimeout);
+    if (overrun.aborted) cutOffPass(active, overrun.reason);
     let requeue, error;
     hotLoops.begin(key);
     try {
@@ -246,9 +257,7 @@ export class Workers {
       if (!overrun.aborted) this.#retry(key, error, active);
     }
     hotLoops.end(key, { goesOn: requeue?.requeueAfterMs === 0, lostRace: Boolean(error && isStaleVersion(error)) });
-    cancelTimeout();
-    unlisten();
-    active.cutOff.abort(this.#passEnded);
+    cutOffPass(active, this.#passEnded);
     this.#record(key, active, error);
     this.#active.delete(key);
     if (!active.overdue) this.#options.slots.release();
