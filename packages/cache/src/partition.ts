@@ -2,7 +2,6 @@ import { NotFoundError, ResourceNotServedError, type KubeObject, type ObjectKey,
 import {
   asMetadataOnly,
   formatKey,
-  hasReached,
   nameSelector,
   resourceName,
   scopedKey,
@@ -10,15 +9,16 @@ import {
   type Write,
   type WriteOutcome,
 } from '@keelson/client/internal';
-import { backoffDelay, linkSignals, pause, type Clock, type Telemetry } from '@keelson/lifecycle';
-import { defer, RETRY_BACKOFF, toError, unlessAborted } from '@keelson/lifecycle/internal';
+import type { Clock, Telemetry } from '@keelson/lifecycle';
+import { unlessAborted } from '@keelson/lifecycle/internal';
+import { Consistency } from './consistency.js';
 import type { Definition } from './definition.js';
 import { DeltaProcessor, type DeltaHost } from './deltas.js';
-import { CacheBehindError } from './errors.js';
 import type { CatchUp } from './hints.js';
 import type { Goal, Namespace } from './hold-up.js';
 import type { Objects } from './objects.js';
 import { Reflector, type ReflectorOptions } from './reflector.js';
+import { ShardCatchUps } from './shard-catch-ups.js';
 import type { ShardCatchUp } from './sharding.js';
 import { SlotLoader } from './slot-loader.js';
 import { UnknownOutcomes, type UnknownOutcome } from './unknown-outcomes.js';
@@ -44,25 +44,18 @@ type State =
   /** With a term, it has caught up in that one. */
   | { readonly type: 'current'; readonly term: CatchUp | undefined };
 
-/** How long a watch gets to deliver what is known to be on its way, before a list settles the matter. */
-const WATCH_PATIENCE_MS = 200;
-const POLL_MS = 2;
-
-/** An informer in one namespace, or in all at once: one watch, and the ways to make sure that it is not behind. */
+/** An informer in one namespace, or in all at once: one watch, its store, and whether that can be trusted. */
 export class Partition {
   readonly namespace: Namespace;
   readonly scopeKey: string;
   readonly deltas: DeltaProcessor;
   readonly reflector: Reflector;
   readonly unknown: UnknownOutcomes;
+  readonly shards: ShardCatchUps;
+  readonly #consistency: Consistency;
   readonly #options: PartitionOptions & { resource: Resource; selection: Selection; clock: Clock };
   readonly #left = new AbortController();
   readonly #loader: SlotLoader | undefined;
-  /** For each shard's term: its first attempt to catch up, and whether one has succeeded. */
-  readonly #ofShards = new WeakMap<ShardCatchUp, { readonly tried: Promise<void>; isCurrent: boolean }>();
-  /** Shards that are taken together share one list. */
-  #confirming: { readonly askedAt: number; readonly done: Promise<void> } | undefined;
-  #shardFailure: Error | undefined;
   #troubledAt: number | undefined;
   #state: State = { type: 'syncing' };
 
@@ -89,22 +82,17 @@ export class Partition {
     this.deltas = new DeltaProcessor(options);
     this.reflector = new Reflector(this.deltas, { ...this.#options, onFirstWatch: () => this.#announce() });
     const read = (outcome: UnknownOutcome, signal: AbortSignal) =>
-      this.#readLive(outcome, signal).catch((error: unknown) => this.#unlessGone(error));
+      this.#readLive(outcome, signal).catch((error: unknown) => this.#consistency.unlessGone(error));
     this.unknown = new UnknownOutcomes(read, telemetry.clock);
     const { client, filter, pageSize, lists } = options;
     const { signal } = this.#left;
+    const { deltas, reflector, unknown } = this;
+    const parts = { ...this.#options, deltas, reflector, unknown, left: signal };
+    this.#consistency = new Consistency(parts);
+    this.shards = new ShardCatchUps({ ...parts, consistency: this.#consistency });
     const list = (visit: (object: KubeObject) => void) =>
       lists.run(signal, () => client.listEach(resource, visit, { ...selection, pageSize, signal }));
-    this.#loader =
-      filter &&
-      new SlotLoader({
-        sharding: filter.sharding,
-        deltas: this.deltas,
-        reflector: this.reflector,
-        clock: telemetry.clock,
-        list,
-        onChange,
-      });
+    this.#loader = filter && new SlotLoader({ ...parts, sharding: filter.sharding, list });
   }
 
   get readable(): boolean {
@@ -121,7 +109,7 @@ export class Partition {
       (this.#state.type === 'behind' ? this.#state.failure : undefined) ??
       this.reflector.failure ??
       this.#loader?.failure ??
-      this.#shardFailure;
+      this.shards.failure;
     return this.#options.definition.optional && failure instanceof ResourceNotServedError ? undefined : failure;
   }
 
@@ -166,40 +154,7 @@ export class Partition {
 
   /** Whether it has the shard's objects, and every write of its earlier holders. If not, it sets about it. */
   isCurrentFor(term: ShardCatchUp): boolean {
-    if (!this.hasReached('synced')) return false;
-    if (!this.#ofShards.has(term)) void this.catchUpFor(term);
-    return this.#ofShards.get(term)!.isCurrent && this.hasSlots(term.slots);
-  }
-
-  /** Resolves when it has caught up, or has first failed to. It goes on trying for as long as the term lasts. */
-  catchUpFor(term: ShardCatchUp): Promise<void> {
-    const known = this.#ofShards.get(term);
-    if (known) return known.tried;
-    const tried = defer();
-    const progress = { tried: tried.promise, isCurrent: this.reflector.listedAt! >= term.since };
-    this.#ofShards.set(term, progress);
-    const onResult = (failure?: Error) => {
-      [progress.isCurrent, this.#shardFailure] = [!failure, failure];
-      tried.resolve();
-      this.#options.onChange();
-    };
-    if (progress.isCurrent) tried.resolve();
-    else
-      void this.#catchUp(term, () => this.#confirmSince(term.since), onResult).then(() => {
-        if (this.#shardFailure && !progress.isCurrent) this.#shardFailure = void queueMicrotask(this.#options.onChange);
-        tried.resolve();
-      });
-    return tried.promise;
-  }
-
-  /** As `watermark`, but other shards may be writing, so it cannot wait until the watch has delivered them all. */
-  async watermarkFor(term: ShardCatchUp, signal: AbortSignal): Promise<Watermark | undefined> {
-    const { store } = this.deltas;
-    if (!this.#ofShards.get(term)?.isCurrent) return undefined;
-    await this.#patiently(() => store.newestPending !== undefined, signal);
-    const version = store.newestPending;
-    if (!version || this.inDoubt || !this.reflector.following) return undefined;
-    return this.deltas.watermark() ?? { version, newest: version, count: -1 };
+    return this.hasReached('synced') && this.shards.isCurrent(term) && this.hasSlots(term.slots);
   }
 
   /** It has waited for the server for so long that others should no longer wait for it. */
@@ -243,7 +198,7 @@ export class Partition {
 
   /** Checks the store against the server. A partition that leaves meanwhile has no more need of that. */
   async audit(): Promise<void> {
-    await this.#confirm(this.#left.signal).catch(unlessAborted(this.#left.signal));
+    await this.#consistency.confirm(this.#left.signal).catch(unlessAborted(this.#left.signal));
   }
 
   /** Whether the watch has delivered every change that the server has now. It changes nothing. */
@@ -258,7 +213,7 @@ export class Partition {
   /** The state to hand to the next leader, once the watch has delivered this process's own writes. */
   async watermark(signal: AbortSignal): Promise<Watermark | undefined> {
     if (this.#state.type !== 'current' || !this.#state.term) return undefined;
-    await this.#patiently(() => this.deltas.store.pendingCount === 0, signal);
+    await this.#consistency.patiently(() => this.deltas.store.pendingCount === 0, signal);
     return this.inDoubt || !this.reflector.following ? undefined : this.deltas.watermark();
   }
 
@@ -276,95 +231,13 @@ export class Partition {
 
   #enterTerm(term: CatchUp | undefined): void {
     const hint = term?.hints.get(this.scopeKey);
-    if (!term || this.reflector.listedAt! >= term.since || (hint && this.#hasReached(hint))) {
+    if (!term || this.reflector.listedAt! >= term.since || (hint && this.#consistency.hasReached(hint))) {
       return this.#enter({ type: 'current', term });
     }
     this.#enter({ type: 'behind' });
     const onResult = (failure?: Error) =>
       this.#enter(failure ? { type: 'behind', failure } : { type: 'current', term });
-    void this.#catchUp(term, (signal) => this.#confirm(signal), onResult);
-  }
-
-  /** Tries until the store holds every write that was committed before the term, or the term has ended. */
-  async #catchUp(
-    term: CatchUp,
-    confirm: (signal: AbortSignal) => Promise<void>,
-    onResult: (failure?: Error) => void,
-  ): Promise<void> {
-    const hint = term.hints.get(this.scopeKey);
-    const { signal, unlink } = linkSignals(term.signal, this.#left.signal);
-    for (let attempt = 1; !signal.aborted; attempt++) {
-      try {
-        const hasListed = this.reflector.listedAt! >= term.since;
-        if (!hasListed && !(hint && (await this.#reach(hint, signal)))) await confirm(signal);
-        if (!signal.aborted) onResult();
-        break;
-      } catch (cause) {
-        if (signal.aborted) break;
-        const failure = new CacheBehindError(`cannot catch up with the last leader: ${toError(cause).message}`, {
-          cause,
-        });
-        onResult(failure);
-        await pause(backoffDelay(RETRY_BACKOFF, attempt), signal, this.#options.clock);
-      }
-    }
-    unlink();
-  }
-
-  #confirmSince(time: number): Promise<void> {
-    if (this.#confirming && this.#confirming.askedAt >= time) return this.#confirming.done;
-    const confirming = (this.#confirming = {
-      askedAt: this.#options.clock.now(),
-      done: this.#confirm(this.#left.signal),
-    });
-    confirming.done.catch(() => this.#confirming === confirming && (this.#confirming = undefined));
-    return confirming.done;
-  }
-
-  /** Resolves when the store holds every write that was committed before this call. */
-  async #confirm(signal: AbortSignal): Promise<void> {
-    const { client, resource, selection, clock, pageSize, lists, progress } = this.#options;
-    const { store } = this.deltas;
-    const [askedAt, versionBefore, tally] = [clock.now(), store.version, new Tally()];
-    const count = (item: KubeObject) => {
-      progress.made = true;
-      tally.add(item);
-    };
-    try {
-      const options = { ...selection, metadataOnly: true, managedFields: false, pageSize, signal };
-      const list = () => client.listEach(resource, count, options);
-      const version = this.reflector.following && (await lists.run(signal, list));
-      // A version that went backwards means that etcd was restored.
-      const current = version && hasReached(version, versionBefore) && (await this.#reach(tally.at(version), signal));
-      if (!current) await this.reflector.relist(signal);
-    } catch (error) {
-      this.#unlessGone(error);
-    }
-    store.forgetBefore(askedAt);
-    this.unknown.dropBefore(askedAt);
-  }
-
-  #reach(mark: Watermark, signal: AbortSignal): Promise<boolean> {
-    return this.#patiently(() => this.#hasReached(mark), signal);
-  }
-
-  #hasReached(mark: Watermark): boolean {
-    if (!this.reflector.following) return false;
-    if (hasReached(this.deltas.store.version, mark.version)) return true;
-    if (!this.deltas.equals(mark)) return false;
-    // Objects that came and went in between must not be replayed to a cache that counts as caught up.
-    this.reflector.skipTo(mark.version);
-    return true;
-  }
-
-  async #patiently(done: () => boolean, signal: AbortSignal): Promise<boolean> {
-    const { clock } = this.#options;
-    const deadline = clock.now() + WATCH_PATIENCE_MS;
-    while (!done()) {
-      if (signal.aborted || clock.now() >= deadline) return false;
-      await pause(POLL_MS, signal, clock);
-    }
-    return true;
+    void this.#consistency.catchUp(term, (signal) => this.#consistency.confirm(signal), onResult);
   }
 
   #overlayReply(key: string, reply: KubeObject): void {
@@ -394,14 +267,9 @@ export class Partition {
   /** A write with no name is a create with `generateName`, which only a list of its namespace can find. */
   async #readLive({ namespace, name }: UnknownOutcome, signal: AbortSignal): Promise<void> {
     if (name) return this.refresh({ namespace, name }, signal);
-    if (!namespace) return this.#confirm(signal);
+    if (!namespace) return this.#consistency.confirm(signal);
     const { client, resource, selection, pageSize, lists } = this.#options;
     const overlay = (item: KubeObject) => this.#overlay(formatKey(item.metadata), item, item.metadata.resourceVersion);
     await lists.run(signal, () => client.listEach(resource, overlay, { ...selection, namespace, pageSize, signal }));
-  }
-
-  /** An empty store is the truth about a kind that is not served. */
-  #unlessGone(error: unknown): void {
-    if (!(error instanceof ResourceNotServedError) || this.deltas.store.table.objects.size > 0) throw error;
   }
 }

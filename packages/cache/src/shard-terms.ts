@@ -57,7 +57,8 @@ export class ShardTerms {
     };
     this.#sharding.terms.set(term, catchUp);
     onAbort(term.signal, () => this.#sharding.terms.delete(term));
-    await abortable(Promise.all(this.#awaited.map((partition) => partition.catchUpFor(catchUp))), scope.signal);
+    await abortable(Promise.all(this.#awaited.map((partition) => partition.shards.catchUp(catchUp))), scope.signal);
+    // A first attempt has failed, or an informer has started meanwhile.
     while (!this.#awaited.every((partition) => partition.isCurrentFor(catchUp))) {
       await pause(POLL_MS, scope.signal, this.#clock);
       scope.signal.throwIfAborted();
@@ -79,7 +80,7 @@ export class ShardTerms {
       resource,
       partitions: partitions.map((partition) => ({
         scopeKey: partition.scopeKey,
-        watermark: () => partition.watermarkFor(catchUp, signal),
+        watermark: () => partition.shards.watermark(catchUp, signal),
       })),
     }));
     const isDefinite = (resource: string) => ledger.unansweredAt(resource) < catchUp.since;

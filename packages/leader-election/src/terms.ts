@@ -3,14 +3,13 @@ import {
   checkOptions,
   isAbortOf,
   option,
+  SHUTDOWN_GRACE_MS,
   standaloneScope,
   unlessAborted,
   type Verdict,
 } from '@keelson/lifecycle/internal';
 import type { Elector, RunOptions, Tenure } from './elector.js';
 import type { Term } from './term.js';
-
-export const DEFAULT_GRACE_MS = 25_000;
 
 export type Won = Pick<Tenure, 'term' | 'guard' | 'wonAt' | 'hint'>;
 
@@ -96,7 +95,7 @@ export async function runTerms(
 }
 
 /** Work that outlasts its term keeps this replica from ever leading again, which only a restart can mend. */
-function watchForWedge(term: Term, { signal, graceMs = DEFAULT_GRACE_MS, telemetry }: TermsOptions): () => void {
+function watchForWedge(term: Term, { signal, graceMs = SHUTDOWN_GRACE_MS, telemetry }: TermsOptions): () => void {
   let undo = () => {};
   const unlistens = [
     onAbort(term.signal, () => {

@@ -11,6 +11,7 @@ export { applyPolicy } from './policy.js';
 export { awaitPrerequisites } from './prerequisite.js';
 export { Readiness } from './readiness.js';
 export { essentialStep, PROGRESS_LOG_MS, standaloneScope, startTogether, type Launch } from './scope.js';
+export { SHUTDOWN_GRACE_MS } from './shutdown.js';
 export { unlessAborted } from './signals.js';
 export { checkNeeds, Stage } from './stages.js';
 export { RETRY_BACKOFF } from './supervisor.js';

@@ -4,7 +4,7 @@ import { abortError, ComponentError, StartError, StopError, type Failure } from 
 import { checkOptions, option } from './options.js';
 import type { Verdict } from './policy.js';
 import type { Scope } from './scope.js';
-import { ShutdownBudget, type StopScope } from './shutdown.js';
+import { SHUTDOWN_GRACE_MS, ShutdownBudget, type StopScope } from './shutdown.js';
 import { abortable, whenAborted } from './signals.js';
 import { resolveTelemetry, type Telemetry } from './telemetry.js';
 import { toError } from './thrown.js';
@@ -48,7 +48,7 @@ export function createService(options: ServiceOptions): Service {
     shutdownGraceMs: option.duration,
     telemetry: option.object,
   });
-  const { name, shutdownGraceMs = 25_000 } = options;
+  const { name, shutdownGraceMs = SHUTDOWN_GRACE_MS } = options;
   const { log, status, clock, tracer } = resolveTelemetry(options.telemetry);
   const budget = new ShutdownBudget(shutdownGraceMs, clock);
   const stopping = new AbortController();

@@ -5,6 +5,9 @@ import type { Scope } from './scope.js';
 import { onAbort } from './signals.js';
 import { toError } from './thrown.js';
 
+/** The default. It ends before the 30 s that the kubelet gives a pod. */
+export const SHUTDOWN_GRACE_MS = 25_000;
+
 /** What a service's `stop` is given. Its `signal` aborts at the very end of the grace period. */
 export interface StopScope extends Scope {
   /**

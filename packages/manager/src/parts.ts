@@ -7,7 +7,7 @@ import { createHooks } from '@keelson/hooks';
 import type { Term } from '@keelson/leader-election';
 import { createElection, electsLeader } from '@keelson/leader-election/internal';
 import { createGroup } from '@keelson/lifecycle';
-import { Stage } from '@keelson/lifecycle/internal';
+import { SHUTDOWN_GRACE_MS, Stage } from '@keelson/lifecycle/internal';
 import { createObservability } from '@keelson/status/internal';
 import { createOperatorWebhooks } from '@keelson/webhook/internal';
 import { checkpointsOver, type Checkpoints, type ReplicaContext } from './checkpoints.js';
@@ -24,7 +24,7 @@ export function createParts(options: ManagerOptions) {
     namespaces,
     sharding,
     onFailure,
-    shutdownGraceMs = 25_000,
+    shutdownGraceMs = SHUTDOWN_GRACE_MS,
     shutdownDelayMs = 5_000,
   } = options;
   const observability = createObservability(name, options);

@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { linkSignals, pause, whenAborted, type Telemetry } from '@keelson/lifecycle';
-import { unlessAborted } from '@keelson/lifecycle/internal';
+import { SHUTDOWN_GRACE_MS, unlessAborted } from '@keelson/lifecycle/internal';
 import type { Fence } from '../fence.js';
 import { defaultIdentity } from '../leadership-reporter.js';
 import { LeaseView } from '../lease-view.js';
 import { checkElectorOptions, type ElectorOptions } from '../options.js';
 import { prepare } from '../preparation.js';
 import { TermController, type ShardTerm } from '../term.js';
-import { DEFAULT_GRACE_MS, type TermsOptions, type TermWork } from '../terms.js';
+import type { TermsOptions, TermWork } from '../terms.js';
 import { resolveTimings, type Timings } from '../timings.js';
 import { Member, type Ending } from './member.js';
 import type { Seat } from './record.js';
@@ -75,7 +75,7 @@ export class ShardGroup {
       const member: Member = new Member(view, {
         ...{ id, identity, layout, timings, clock, qualify, maxShards: this.#sharding.maxPerReplica },
         // The other half is for the drain.
-        lingerMs: (options.graceMs ?? DEFAULT_GRACE_MS) / 2,
+        lingerMs: (options.graceMs ?? SHUTDOWN_GRACE_MS) / 2,
         load: (count, indexes) => shards.load(count, indexes, member.wake),
         isLoaded: (shard) => shards.isLoaded(shard),
         createTerm: (seat, number, count) =>
@@ -137,7 +137,7 @@ export class ShardGroup {
     controller: TermController,
     ending: AbortSignal,
     work: Promise<Ending>,
-    { graceMs = DEFAULT_GRACE_MS }: TermsOptions,
+    { graceMs = SHUTDOWN_GRACE_MS }: TermsOptions,
   ): Promise<Ending> {
     const { clock, log } = this.#telemetry;
     const settled = linkSignals();
