@@ -1,7 +1,9 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
+import { mkdir, symlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
+import { findBinaries } from '@keelson/testing';
 import { it } from 'vitest';
 import { scratch } from './command.js';
 
@@ -57,4 +59,17 @@ it('restarts on a save, applies new fields and rights, waits out a mistake, and 
   expect(await ended).toMatchObject({ code: 0 });
   await expect.poll(() => Promise.all(started.map(isAlive))).not.toContain(true);
   expect([started.length > 3, existsSync(kubeconfig)]).toEqual([true, false]);
+}, 240_000);
+
+it('warns that it collects no garbage, if kube-controller-manager is missing', async (context) => {
+  const { launch, init, directory } = await scratch(context);
+  await init();
+  const [binaries, assets] = [await findBinaries(), join(directory, '.assets')];
+  await mkdir(assets);
+  for (const name of ['etcd', 'kube-apiserver', 'kubectl']) await symlink(binaries[name], join(assets, name));
+  const { child, output, ended } = launch(['dev'], { env: { KUBEBUILDER_ASSETS: assets } });
+
+  await context.expect.poll(() => output.stderr, { timeout: 120_000 }).toContain('has no garbage collector');
+  child.kill('SIGINT');
+  context.expect(await ended).toMatchObject({ code: 0 });
 }, 240_000);

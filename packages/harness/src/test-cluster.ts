@@ -12,7 +12,7 @@ export interface TestCluster {
   /** One that the operator watches. */
   readonly namespace: string;
   /**
-   * Resolves when the operator has seen every change and has nothing left to do, and the garbage collector neither. It does
+   * Resolves when the operator has seen every change and has nothing left to do, and nor has the garbage collector. It does
    * not wait for a pass that is over a second away. It rejects, and says why, for a hot loop or a key that keeps failing.
    */
   readonly settled: (options?: SettleOptions) => Promise<void>;

@@ -9,6 +9,10 @@ export interface DevFlags {
   readonly crds?: string[];
 }
 
+const NO_COLLECTOR =
+  'keelson: this control plane has no garbage collector, so children outlive their owners and a foreground deletion never ends. ' +
+  'Put kube-controller-manager beside kube-apiserver: conda-forge has it, in kubernetes-server.';
+
 const say = (text: string) => console.log(`keelson: ${text}`);
 const quoted = (word: string) => (/^[-\w./:]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
@@ -27,6 +31,7 @@ export async function dev({ operator: file, crds = [] }: DevFlags): Promise<void
     say(`to reach it, run this in another terminal:\n\n  export KUBECONFIG=${quoted(started.plane.kubeconfig)}`);
     console.log(`  alias kubectl=${quoted((await findBinaries()).kubectl)}   # if you have none\n`);
     say(`the operator's status is at http://127.0.0.1:${probesPort}/statusz`);
+    if (!started.collectsGarbage) console.error(NO_COLLECTOR);
     return started;
   }
 

@@ -30,6 +30,8 @@ export function projectFiles(name: string, keelson: Record<string, string>): Map
         scripts,
         dependencies: { ...keelson, zod: '^4.6.0' },
         devDependencies: { '@types/node': '^20.19.0', esbuild: '>=0.25.0 <1', typescript: '~6.0.0', vitest: '^4.1.0' },
+        // Its binary comes as a package, so its install script is not needed. npm warns of one that is not listed.
+        allowScripts: { esbuild: false },
       }),
     ],
     ['tsconfig.json', json({ compilerOptions, include: ['src', 'test'] })],

@@ -69,19 +69,23 @@ async function exploreOn(stage: Stage, options: ExploreOptions): Promise<Explora
   const findings: Finding[] = [];
   let runs = 0;
 
-  async function run(fault: Disturbance, of: number | '?', judge = (_: Outcome): string[] => []): Promise<Outcome> {
+  async function run(
+    fault: Disturbance,
+    of: number | undefined,
+    judge = (_: Outcome): string[] => [],
+  ): Promise<Outcome> {
     const outcome = await new Run(stage, fault).execute();
     const problems = [...outcome.problems, ...judge(outcome)];
     const more = problems.length > MAX_PROBLEMS ? `; and ${problems.length - MAX_PROBLEMS} more` : '';
     const message = `${describe(fault)}: ${problems.slice(0, MAX_PROBLEMS).join('; ') || 'ok'}${more}`;
     if (problems.length > 0) findings.push({ fault: idOf(fault), message });
-    onProgress(`explore ${++runs}/${of}: ${message}`);
+    onProgress(`explore ${++runs}${of ? `/${of}` : ''}: ${message}`);
     return outcome;
   }
 
   const usual: Outcome[] = [];
   for (const fault of UNDISTURBED) {
-    usual.push(await run(fault, '?'));
+    usual.push(await run(fault, undefined));
     // Nothing can be compared with an operator that is wrong by itself.
     if (findings.length > 0) return { runs, findings };
   }
