@@ -40,7 +40,7 @@ export function createModel(seed, flaw = {}) {
   const clock = createManualClock();
   const sleep = (ms) => new Promise((resolve) => clock.setTimer(ms, resolve));
   const [watchers, replicas, terms, violations] = [new Set(), new Set(), [], []];
-  const faults = { rate: 0, slowMs: 0 };
+  const faults = { rate: 0, slowMs: 0, loadMs: 200, maxDrainMs: 200 };
   let lease;
   let version = 0;
   let made = 0;
@@ -160,8 +160,8 @@ export function createModel(seed, flaw = {}) {
       load(count, shards) {
         for (const shard of loaded.keys()) if (!shards.includes(shard)) loaded.delete(shard);
         for (const shard of shards.filter((each) => !loaded.has(each))) {
-          loaded.set(shard, clock.now() + 200);
-          replica.clock.setTimer(200, member.wake);
+          loaded.set(shard, clock.now() + faults.loadMs);
+          replica.clock.setTimer(faults.loadMs, member.wake);
         }
       },
       isLoaded: (shard) => loaded.get(shard) <= clock.now(),
@@ -169,7 +169,7 @@ export function createModel(seed, flaw = {}) {
       async work(_, controller, ending) {
         const failed = random() < faults.rate;
         if (!failed) await whenAborted(ending);
-        await pause(random() * 200, new AbortController().signal, replica.clock);
+        await pause(random() * faults.maxDrainMs, new AbortController().signal, replica.clock);
         controller.end('stopped', 'drained');
         return { failed };
       },

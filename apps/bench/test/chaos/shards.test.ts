@@ -21,6 +21,7 @@ async function violationsWith(edits, strikes, { signal, onTestFinished }) {
   await build({
     entryPoints: [fileURLToPath(new URL('../../dist/chaos/shards/replica/main.js', import.meta.url))],
     ...{ outfile: operator, bundle: true, platform: 'node', format: 'esm', external: ['@kubernetes/client-node'] },
+    logLevel: 'error',
     banner: { js: "import { createRequire as from } from 'node:module'; const require = from(import.meta.url);" },
     plugins: [{ name: 'edit', setup: ({ onLoad }) => onLoad({ filter: /packages.*\.js$/ }, edit) }],
   });
@@ -46,7 +47,7 @@ it('finds nothing in the operator as it is', { timeout: 600_000 }, async (contex
 it('finds a number that is given twice when a shard does not catch up', { timeout: 600_000 }, async (context) => {
   expect(
     await violationsWith(
-      [[/isCurrent: this\.reflector\.listedAt >= term\.since/, 'isCurrent: true']],
+      [[/isCurrent: reflector\.listedAt >= term\.since/, 'isCurrent: true']],
       Array(40).fill('SIGTERM behind held watches'),
       context,
     ),

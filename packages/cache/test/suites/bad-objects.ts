@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { ConfigMap, defineResource, Secret } from '@keelson/client';
-import { describe, it } from 'vitest';
+import { describe, it, vi } from 'vitest';
 import { z } from 'zod';
 import { InvalidObjectError } from '../../src/index.js';
 import { customKind, forEver, names, others, plane, record, setUp } from '../setup.js';
@@ -39,6 +39,26 @@ describe.concurrent('an object that fails its schema', () => {
     await expect.poll(() => [names(informer.list()), stateOf(informer).state]).toEqual([['bad'], 'running']);
     expect(informer.get(key('bad')).spec.size).toBe(2);
     expect(events.filter((event) => event.endsWith('good'))).toEqual(['added good', 'updated good', 'deleted good']);
+  });
+
+  it('is told from a valid one whose spec is checked once, however often it is asked about or relabelled', async (test) => {
+    const { expect } = test;
+    const { cache, inform, key } = await setUp(test);
+    const validate = vi.fn(Tightened.spec['~standard'].validate);
+    await putWidget(key('a'), 1);
+    const informer = inform({}, { ...Tightened, spec: { '~standard': { version: 1, vendor: 'test', validate } } });
+    await cache.start();
+    const first = informer.get(key('a'));
+    validate.mockClear();
+
+    await others.patch(Tightened, key('a'), { metadata: { labels: { team: 'shop' } } });
+    await expect.poll(() => informer.get(key('a'))).not.toBe(first);
+    expect([first, informer.get(key('a'))].map((object) => informer.whyInvalid(object))).toEqual([
+      undefined,
+      undefined,
+    ]);
+    expect(validate).not.toHaveBeenCalled();
+    expect(informer.whyInvalid({ ...first, spec: { size: 7 } })).toMatch(/^spec.size does not fit/);
   });
 
   it('shows after an own write, like any other', async (test) => {

@@ -45,3 +45,30 @@ it('takes its shards, and leaves, while each write takes longer than the period 
   await clock.advance(5_000);
   expect(record()).toBeUndefined();
 });
+
+it('works on after it is told to leave, for a while, if the receiver has yet to load its shards', async () => {
+  const { clock, faults, joinSharded, holders } = createModel(1);
+  const [leaving] = [0, 1].map(() => joinSharded({ count: 4, key: 'a' }));
+  const held = () => [...holders()].filter(([seat, holder]) => seat !== 'leader' && holder === leaving.id).length;
+  await clock.advance(5_000);
+  faults.loadMs = 60_000;
+  leaving.leave.abort();
+
+  await clock.advance(950);
+  expect(held()).toBe(2);
+  await clock.advance(1_000);
+  expect(held()).toBe(0);
+});
+
+it('frees the seats whose work ends together in one write', async () => {
+  const { clock, faults, joinSharded, record } = createModel(1);
+  const replica = joinSharded({ count: 16, key: 'a' });
+  await clock.advance(5_000);
+  faults.maxDrainMs = 3;
+  replica.leave.abort();
+
+  const counts = new Set();
+  for (; record(); await clock.advance(1))
+    counts.add([...record().seats.values()].filter(({ member }) => member).length);
+  expect([...counts]).toEqual([17, 0]);
+});

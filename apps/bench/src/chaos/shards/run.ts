@@ -152,15 +152,7 @@ class Run {
       let striking = true;
       const goOn = () => striking;
       const random = createRandom(seed, 'workload');
-      const create = (queue = `q${random.between(1, QUEUES)}`) =>
-        plane
-          .request('POST', TICKETS, {
-            apiVersion: 'example.com/v1',
-            kind: 'Ticket',
-            metadata: { generateName: `${queue}-` },
-            spec: { queue },
-          })
-          .then(() => this.#tickets++);
+      const create = () => this.#createTicket(plane, random.between(1, QUEUES));
       const parts = [
         this.#strike(plane, fence).finally(() => (striking = false)),
         repeat(TICKET_PERIOD_MS, goOn, create),
@@ -181,6 +173,18 @@ class Run {
     }
   }
 
+  async #createTicket(plane: ControlPlane, queueNumber: number): Promise<void> {
+    const queue = `q${queueNumber}`;
+    const ticket = {
+      apiVersion: 'example.com/v1',
+      kind: 'Ticket',
+      metadata: { generateName: `${queue}-` },
+      spec: { queue },
+    };
+    await plane.request('POST', TICKETS, ticket);
+    this.#tickets++;
+  }
+
   async #strike(plane: ControlPlane, fence: readonly object[]): Promise<void> {
     const { seed, shards, until, log, strikes = deal(createRandom(seed, 'strikes')) } = this.#options;
     const [random, replicas] = [createRandom(seed, 'timing'), this.#replicas];
@@ -193,6 +197,8 @@ class Run {
       const scene: Scene = {
         ...{ plane, fence, replicas, victim, random, shards, signal: this.#signal },
         atRest: (missing) => this.#atRest(missing),
+        addToEveryQueue: () =>
+          Promise.all(Array.from({ length: QUEUES }, (_, at) => this.#createTicket(plane, at + 1))),
         rollOut: async (count) => {
           this.#shards = count;
           for (const replica of replicas) await replica.end('SIGTERM').then(() => this.#untilReady([replica]));

@@ -1,7 +1,7 @@
 import type { ControlPlane } from '@keelson/testing';
 import type { Random } from '../random.js';
 import type { Replica } from '../replica.js';
-import { sleep } from '../wait.js';
+import { poll, sleep } from '../wait.js';
 
 export interface Scene {
   readonly plane: ControlPlane;
@@ -17,6 +17,7 @@ export interface Scene {
   atRest(missing?: number): Promise<void>;
   /** Replaces one replica after another. With 0, the new ones are unsharded. */
   rollOut(shards: number): Promise<void>;
+  addToEveryQueue(): Promise<unknown>;
   /** Marks the victim's writes as held up by the run, and with `hold` keeps them back. Returns the undo. */
   disturb(options: { readonly hold: boolean }): () => void;
 }
@@ -32,7 +33,15 @@ export const STRIKES = {
   async 'SIGTERM behind held watches'(scene) {
     const others = scene.replicas.filter((replica) => replica !== scene.victim);
     const holds = others.map(({ proxy }) => proxy.holdReply({ watch: true, path: /\/tickets/ }));
-    const undo = await scene.victim.takeDown();
+    const lists = others.map(({ proxy }) => proxy.holdReply({ method: 'GET', watch: false, path: /\/tickets/ }));
+    // The holder numbers a ticket in each of its queues while the lists are on their way, so that they arrive out of date.
+    const outdateLists = async () => {
+      await poll(() => lists.every(({ hits }) => hits > 0), 2_000, scene.signal);
+      await scene.addToEveryQueue();
+      await sleep(1_200, scene.signal);
+    };
+    const outdated = outdateLists().finally(() => lists.forEach((hold) => hold.release()));
+    const [undo] = await Promise.all([scene.victim.takeDown(), outdated]);
     // Not until the group is at rest: with no watch, and lists that fail, it need never be.
     await sleep(1_500, scene.signal).finally(() => holds.forEach((hold) => hold.release()));
     await scene.atRest(1).finally(undo);
