@@ -22,7 +22,9 @@ function agentOf(plane: ControlPlane): Agent {
     // The control plane has stopped. The connection will be refused, as a caller would expect.
   }
   if (last?.ca === ca) return last.agent;
-  const agent = new Agent({ keepAlive: true, maxFreeSockets: 64, secureContext: createSecureContext({ ca }) });
+  // Each watch needs a connection of its own. With this curve, a handshake takes a third of the default's CPU.
+  const secureContext = createSecureContext({ ca, ecdhCurve: 'P-256' });
+  const agent = new Agent({ keepAlive: true, maxFreeSockets: 64, secureContext });
   agents.set(plane, { ca, agent });
   return agent;
 }
