@@ -1,2 +1,2 @@
 /** Keelson's own. `npm run version` keeps it, since a bundle has no package.json to read. */
-export const VERSION = '0.2.0';
+export const VERSION = '0.3.0';
