@@ -26,7 +26,7 @@ export default defineConfig({
   test: {
     include: ['{packages,apps}/*/{src,test}/**/*.test.ts'],
     // Most tests wait on a control plane, so more files than cores can run at once.
-    maxWorkers: 3,
+    maxWorkers: 4,
     sequence: { sequencer: SlowFirst },
     // Each server then takes about a third less CPU, as it has no idle threads to wake.
     env: { GOMAXPROCS: '1' },
