@@ -1,38 +1,35 @@
-import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
+import { common, fromSource } from './vitest.base.js';
 
-const packages = fileURLToPath(new URL('packages', import.meta.url));
-
-/** These take a minute or more. Vitest goes by a file's size until it has timed it, and would leave them to run alone at the end. */
-const SLOW = /test\/(chaos\/|smoke|.*-against-|.*-at-random)/;
-
-class SlowFirst extends BaseSequencer {
+/** The chaos run takes longest. Begun first, it is also over before the one with shards, with which it would fight for the cores. */
+class ChaosFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
-    const isSlow = ({ moduleId }: TestSpecification) => Number(SLOW.test(moduleId));
-    return (await super.sort(files)).sort((a, b) => isSlow(b) - isSlow(a));
+    const isChaos = ({ moduleId }: TestSpecification) => Number(moduleId.endsWith('test/chaos/run.test.ts'));
+    return (await super.sort(files)).sort((a, b) => isChaos(b) - isChaos(a));
   }
 }
 
 export default defineConfig({
-  // Tests import siblings from source. Only child processes need a build.
-  resolve: {
-    alias: [
-      { find: /^@keelson\/([a-z-]+)\/internal$/, replacement: `${packages}/$1/src/internal.ts` },
-      { find: /^@keelson\/schemas\/([a-z]+)$/, replacement: `${packages}/schemas/src/generated/$1.ts` },
-      { find: /^@keelson\/([a-z-]+)$/, replacement: `${packages}/$1/src/index.ts` },
-    ],
-  },
   test: {
-    include: ['{packages,apps}/*/{src,test}/**/*.test.ts'],
-    // Most tests wait on a control plane, so more files than cores can run at once.
-    maxWorkers: 4,
-    sequence: { sequencer: SlowFirst },
-    // Each server then takes about a third less CPU, as it has no idle threads to wake.
-    env: { GOMAXPROCS: '1' },
-    // Generous on purpose: these catch hangs, and no test measures speed.
-    testTimeout: 90_000,
-    hookTimeout: 180_000,
-    expect: { poll: { timeout: 30_000, interval: 50 } },
+    ...common,
+    sequence: { sequencer: ChaosFirst },
+    projects: [
+      {
+        // These get the built packages, as users do.
+        test: {
+          ...common,
+          name: 'apps',
+          include: ['apps/*/test/**/*.test.ts'],
+          server: { deps: { external: [/\/packages\/[^/]+\/dist\//] } },
+        },
+      },
+      { resolve: fromSource, test: { ...common, name: 'packages', include: ['packages/*/test/**/*.test.ts'] } },
+      {
+        // These share processes, as a start would take longer than most of them do.
+        resolve: fromSource,
+        test: { ...common, name: 'unit', include: ['{packages,apps}/*/src/**/*.test.ts'], isolate: false },
+      },
+    ],
   },
 });

@@ -1,5 +1,8 @@
 import { defineConfig } from 'vitest/config';
-import base from './vitest.config.js';
+import { common, fromSource } from './vitest.base.js';
 
 /** Tests that need Chromium, promtool or Helm, and so stand outside `npm test`. */
-export default defineConfig({ ...base, test: { ...base.test, include: ['{packages,apps}/*/external/*.test.ts'] } });
+export default defineConfig({
+  resolve: fromSource,
+  test: { ...common, include: ['{packages,apps}/*/external/*.test.ts'] },
+});

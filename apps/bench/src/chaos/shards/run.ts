@@ -220,7 +220,8 @@ class Run {
     if (missing === 0) await this.#untilReady(this.#replicas);
     await waitFor(
       'the group to come to rest',
-      () => this.#group.isAtRest(REPLICAS - missing, this.#shards > 0),
+      // A group that has broken a rule may never do so, and the run has failed already.
+      () => this.#checker.violations.length > 0 || this.#group.isAtRest(REPLICAS - missing, this.#shards > 0),
       this.#signal,
     );
   }
