@@ -1,8 +1,8 @@
 import { onAbort } from '@keelson/lifecycle';
 
 /**
- * Ends one request, when told to or when one of its parents aborts. An `AbortController` would do, but on Node 20 each takes
- * a twentieth of a reconcile's CPU, and leaves garbage that only a full collection frees.
+ * Ends one request, when told to or when one of its parents aborts. An `AbortController` would do, but on Node 20 making
+ * them shows in the profile of a reconcile, and each leaves garbage that only a full collection frees.
  */
 export class Cancellation {
   #cancelled: { readonly reason: unknown } | undefined;
