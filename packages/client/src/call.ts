@@ -1,6 +1,6 @@
 import type { OutgoingHttpHeaders } from 'node:http';
-import { pause, type Operation, type Tracer } from '@keelson/lifecycle';
-import { abortError, option, toError } from '@keelson/lifecycle/internal';
+import { linkSignals, pause, type LinkedSignal, type Operation, type Tracer } from '@keelson/lifecycle';
+import { option, toError } from '@keelson/lifecycle/internal';
 import type { Credentials, CredentialSource } from './credentials/credentials.js';
 import { ApiError, ConnectionError, InvalidReplyError, wasRefused } from './errors.js';
 import { MAX_OBJECT_BYTES, tooLarge } from './json.js';
@@ -9,7 +9,6 @@ import { parseStatus, refusalOf } from './refusal.js';
 import type { ResponseReporter } from './response-reporter.js';
 import type { Scanner } from './scanner.js';
 import { describeTarget, nameOfTarget, type Target } from './target.js';
-import { Cancellation } from './transport/cancellation.js';
 import { NotProcessedError, type Incoming } from './transport/exchange.js';
 import type { Pool } from './transport/pool.js';
 
@@ -46,7 +45,7 @@ export class Call {
   sent = false;
   readonly #channel: Channel;
   readonly #request: Request;
-  readonly #cancellation: Cancellation;
+  readonly #link: LinkedSignal;
   readonly #deadline: NodeJS.Timeout;
   readonly #timeoutMs: number;
   readonly #startedAt = performance.now();
@@ -62,9 +61,9 @@ export class Call {
     this.#timeoutMs = request.timeoutMs ?? channel.timeoutMs;
     const expected = option.duration(this.#timeoutMs);
     if (expected) throw new TypeError(`cannot ${describeTarget(request.target)}: timeoutMs must be ${expected}`);
-    this.#cancellation = new Cancellation([...channel.signals, request.signal]);
+    this.#link = linkSignals(...channel.signals, request.signal);
     this.#deadline = setTimeout(() => {
-      if (this.#waiting) this.#cancellation.cancel(this.#timeout());
+      if (this.#waiting) this.#link.abort(this.#timeout());
     }, this.#timeoutMs);
   }
 
@@ -76,18 +75,18 @@ export class Call {
   }
 
   async #open(operation: Operation | undefined): Promise<Incoming> {
-    const cancellation = this.#cancellation;
+    const { signal } = this.#link;
     const { credentials } = this.#channel;
     for (let attempt = 1; ; attempt++) {
-      cancellation.throwIfCancelled();
+      signal.throwIfAborted();
       try {
         // Awaited even when fresh, so that no guard runs and nothing is sent within the caller's own turn.
-        return await this.#attempt(await (credentials.fresh() ?? credentials.current(cancellation.signal)), operation);
+        return await this.#attempt(await (credentials.fresh() ?? credentials.current(signal)), operation);
       } catch (error) {
-        cancellation.throwIfCancelled();
+        signal.throwIfAborted();
         const delayMs = attempt < MAX_ATTEMPTS ? this.#retryDelay(error, attempt) : undefined;
         if (delayMs === undefined) throw error;
-        if (delayMs > 0) await pause(delayMs, cancellation.signal);
+        if (delayMs > 0) await pause(delayMs, signal);
       }
     }
   }
@@ -101,14 +100,14 @@ export class Call {
       throw this.#broken(error);
     }
     if (!bytes) throw tooLarge();
-    this.#cancellation.throwIfCancelled();
+    this.#link.signal.throwIfAborted();
     this.#complete = status < 300;
     return bytes;
   }
 
   /** Gives the scanner more of the body, or resolves with false at its end. The deadline bounds silence, not the whole. */
   async feed(scanner: Scanner, { body }: Incoming, { linger }: { linger: boolean }): Promise<boolean> {
-    this.#cancellation.throwIfCancelled();
+    this.#link.signal.throwIfAborted();
     this.#waiting = true;
     this.#deadline.refresh();
     let chunks;
@@ -117,7 +116,7 @@ export class Call {
     } catch (error) {
       throw this.#broken(error);
     }
-    this.#cancellation.throwIfCancelled();
+    this.#link.signal.throwIfAborted();
     this.#waiting = false;
     this.#complete = chunks.length === 0;
     if (this.#complete && scanner.unfinished) throw this.#connectionError('Unreachable', 'the reply was cut short');
@@ -127,14 +126,14 @@ export class Call {
 
   /** The scanner's next item. There is none after an abort. */
   take(scanner: Scanner): object | undefined {
-    this.#cancellation.throwIfCancelled();
+    this.#link.signal.throwIfAborted();
     return scanner.next();
   }
 
   end(): void {
     clearTimeout(this.#deadline);
-    if (this.#complete) this.#cancellation.unlink();
-    else this.#cancellation.cancel(abortError('the request has ended'));
+    if (this.#complete) this.#link.unlink();
+    else this.#link.abort();
   }
 
   /** Adds the request to an error about its reply. */
@@ -158,7 +157,7 @@ export class Call {
         headers: { 'user-agent': userAgent, accept: 'application/json', ...gzip, ...credentials.headers, ...headers },
         body,
         watch: target.verb === 'watch',
-        cancellation: this.#cancellation,
+        signal: this.#link.signal,
         onSend: () => {
           try {
             guard?.();
@@ -221,7 +220,7 @@ export class Call {
   }
 
   #broken(thrown: unknown): unknown {
-    if (this.#cancellation.isCancelled) return this.#cancellation.reason;
+    if (this.#link.signal.aborted) return this.#link.signal.reason;
     const error: NodeJS.ErrnoException = toError(thrown);
     const what = this.sent ? `lost the connection to ${this.#host}` : `${this.#host} is out of reach`;
     return this.#connectionError('Unreachable', `${what} (${error.message || error.code})`, error);

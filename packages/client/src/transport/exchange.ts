@@ -1,5 +1,4 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
-import type { Cancellation } from './cancellation.js';
 import type { ReplyBody } from './reply-body.js';
 
 /** Each warning is a header. The server sends up to about 4,096 characters of them, which Node's own limits do not hold. */
@@ -14,7 +13,7 @@ export interface Outgoing {
   /** A watch holds its stream for minutes, so it is kept out of the room that other requests wait for. */
   readonly watch?: boolean;
   /** Ends the exchange, the reading of the reply included. */
-  readonly cancellation: Cancellation;
+  readonly signal: AbortSignal;
   /** Called with no await between it and the send. It throws to keep the request back. */
   onSend(): void;
 }

@@ -1,6 +1,6 @@
 import http from 'node:http';
 import type { Duplex } from 'node:stream';
-import { linkSignals } from '@keelson/lifecycle';
+import { linkSignals, onAbort } from '@keelson/lifecycle';
 import { ConnectionError } from '../errors.js';
 import { MAX_HEADER_BYTES, MAX_HEADERS, type Incoming, type Outgoing } from './exchange.js';
 import { bodyOf } from './reply-body.js';
@@ -30,7 +30,7 @@ export class Http1Connections {
     return Object.keys(this.#agent.requests).length > 0;
   }
 
-  send({ method, path, headers, body, watch, cancellation, onSend }: Outgoing): Promise<Incoming> {
+  send({ method, path, headers, body, watch, signal, onSend }: Outgoing): Promise<Incoming> {
     return new Promise((resolve, reject) => {
       const request = http.request({
         agent: watch ? this.#watchAgent : this.#agent,
@@ -49,7 +49,7 @@ export class Http1Connections {
       request.on('error', reject);
       request.on(
         'close',
-        cancellation.onCancel(() => abandon(cancellation.reason)),
+        onAbort(signal, () => abandon(signal.reason)),
       );
       request.on('response', (reply) => {
         resolve({

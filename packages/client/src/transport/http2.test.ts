@@ -2,7 +2,6 @@ import { once } from 'node:events';
 import http2 from 'node:http2';
 import { Duplex } from 'node:stream';
 import { expect, it, onTestFinished } from 'vitest';
-import { Cancellation } from './cancellation.js';
 import { Http2Connection } from './http2.js';
 
 const { NGHTTP2_CANCEL, NGHTTP2_INTERNAL_ERROR } = http2.constants;
@@ -38,7 +37,7 @@ async function connect(serve) {
   const pump = setInterval(deliver, 1);
   await connection.handshake(new AbortController().signal).finally(() => clearInterval(pump));
   const get = () =>
-    connection.send({ method: 'GET', path: '/', headers: {}, cancellation: new Cancellation([]), onSend() {} });
+    connection.send({ method: 'GET', path: '/', headers: {}, signal: new AbortController().signal, onSend() {} });
   return { connection, near, get };
 }
 

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import http2 from 'node:http2';
 import type { Duplex } from 'node:stream';
+import { onAbort } from '@keelson/lifecycle';
 import { ConnectionError } from '../errors.js';
 import { MAX_HEADER_BYTES, MAX_HEADERS, NotProcessedError, type Incoming, type Outgoing } from './exchange.js';
 import { bodyOf } from './reply-body.js';
@@ -89,7 +90,7 @@ export class Http2Connection {
     });
   }
 
-  send({ method, path, headers, body, watch, cancellation, onSend }: Outgoing): Promise<Incoming> {
+  send({ method, path, headers, body, watch, signal, onSend }: Outgoing): Promise<Incoming> {
     onSend();
     const allHeaders = Object.assign({}, headers, { ':method': method, ':authority': this.#authority, ':path': path });
     const stream = this.#session.request(allHeaders, { endStream: !body });
@@ -98,10 +99,10 @@ export class Http2Connection {
     if (body) stream.end(body);
 
     return new Promise((resolve, reject) => {
-      const unlisten = cancellation.onCancel(() => {
+      const unlisten = onAbort(signal, () => {
         // A timeout is the only sign that a connection has died silently.
-        if (cancellation.reason instanceof ConnectionError) this.#retired = true;
-        reject(cancellation.reason);
+        if (signal.reason instanceof ConnectionError) this.#retired = true;
+        reject(signal.reason);
         outsideParser(() => {
           stream.close(NGHTTP2_CANCEL);
           stream.destroy();

@@ -52,13 +52,13 @@ export class Pool {
   }
 
   #trySend(request: Outgoing): Promise<Incoming> | undefined {
-    request.cancellation.throwIfCancelled();
+    request.signal.throwIfAborted();
     const fits = (candidate: Http2Connection) => (request.watch ? candidate.hasRoomForWatch : candidate.hasRoom);
     return (this.#http1 ?? this.#http2.find(fits))?.send(request);
   }
 
   async #sendWhenFree(server: URL, request: Outgoing): Promise<Incoming> {
-    const { signal } = request.cancellation;
+    const { signal } = request;
     for (;;) {
       this.#http2 = this.#http2.filter((candidate) => !candidate.destroyed);
       const counted = this.#http2.filter((candidate) => !candidate.carriesWatch).length;
