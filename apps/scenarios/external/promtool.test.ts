@@ -1,9 +1,9 @@
 import { spawnSync } from 'node:child_process';
 import { ConfigMap } from '@keelson/manager';
 import { expect, it } from 'vitest';
-import { ELECTION, LOOPBACK, useWorkbench } from '../test/support/workbench.js';
+import { ELECTION, LOOPBACK, open, useWorkbench } from '../test/support/workbench.js';
 
-const open = useWorkbench();
+useWorkbench();
 
 it("passes promtool with every package's series", async (context) => {
   const bench = await open(context);

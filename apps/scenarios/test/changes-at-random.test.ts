@@ -9,7 +9,7 @@ import { afterAll, beforeAll, expect, it } from 'vitest';
 import { trackHandles } from './support/handles.js';
 import { kubeconfigText } from './support/kubeconfig-text.js';
 import { tenantsOf } from './support/tenants.js';
-import { useWorkbench } from './support/workbench.js';
+import { open, useWorkbench } from './support/workbench.js';
 
 const SEEDS = process.env.KEELSON_SEED?.split(',').map(Number) ?? [1];
 const CHANGES = 1_000;
@@ -21,7 +21,7 @@ const MAX_GROWTH_BYTES = 2 * 2 ** 20;
 
 setFlagsFromString('--expose-gc');
 const gc = runInNewContext('gc');
-const open = useWorkbench();
+useWorkbench();
 let far;
 beforeAll(async () => void (far = await startControlPlane()));
 afterAll(() => far?.stop());

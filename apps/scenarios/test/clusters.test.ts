@@ -5,9 +5,9 @@ import { ConfigMap, Secret, TermEndedError, watching } from '@keelson/manager';
 import { startControlPlane, startFaultProxy } from '@keelson/testing';
 import { afterAll, beforeAll, it } from 'vitest';
 import { kubeconfigText } from './support/kubeconfig-text.js';
-import { componentOf, createGate, ELECTION, useWorkbench } from './support/workbench.js';
+import { componentOf, createGate, ELECTION, open, useWorkbench } from './support/workbench.js';
 
-const open = useWorkbench();
+useWorkbench();
 let far, admin;
 beforeAll(async () => {
   far = await startControlPlane();

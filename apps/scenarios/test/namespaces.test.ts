@@ -2,10 +2,10 @@ import { ConfigMap, Secret, watching } from '@keelson/manager';
 import { missingBinaries } from '@keelson/testing';
 import { describe, it } from 'vitest';
 import { READ, tenantsOf } from './support/tenants.js';
-import { componentOf, createGate, ELECTION, recorded, rejectionOf, useWorkbench } from './support/workbench.js';
+import { componentOf, createGate, ELECTION, recorded, rejectionOf, open, useWorkbench } from './support/workbench.js';
 
 const withoutCollector = await missingBinaries('kube-controller-manager');
-const open = useWorkbench({ controllerManager: !withoutCollector });
+useWorkbench({ controllerManager: !withoutCollector });
 const names = (objects) => objects.map(({ metadata }) => metadata.name).sort();
 
 async function setUp(context) {

@@ -3,9 +3,9 @@ import { ConfigMap, Secret } from '@keelson/manager';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { trackHandles } from './support/handles.js';
-import { aborted, CHECKPOINTS, ELECTION, LOOPBACK, useWorkbench } from './support/workbench.js';
+import { aborted, CHECKPOINTS, ELECTION, LOOPBACK, open, useWorkbench } from './support/workbench.js';
 
-const open = useWorkbench();
+useWorkbench();
 const seed = Number(process.env.KEELSON_SEED ?? Math.floor(Math.random() * 2 ** 31));
 
 /** An undisturbed start. Whatever happens, a prefix of it is seen. */

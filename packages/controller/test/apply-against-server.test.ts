@@ -3,11 +3,12 @@ import { ApiError, ConfigMap, Deployment, Secret, Service } from '@keelson/clien
 import fc from 'fast-check';
 import { describe, it } from 'vitest';
 import { childOf, Gadget, gadgetSchema } from './children.js';
-import { crdOf, useCluster, Widget } from './operator.js';
+import { cluster, crdOf, useCluster, useCrds, Widget } from './operator.js';
 
 const SEEDS = process.env.KEELSON_SEED?.split(',').map(Number) ?? [1, 3];
 const STEPS = 40;
-const cluster = useCluster({ crds: [crdOf(Gadget, gadgetSchema)] });
+useCluster();
+useCrds(crdOf(Gadget, gadgetSchema));
 
 /** Every path to a field or a list item, as a JSON Pointer. */
 const pointersIn = (value, path) =>

@@ -3,11 +3,11 @@ import { ConflictError } from '@keelson/client';
 import fc from 'fast-check';
 import { describe, it } from 'vitest';
 import { generationChanged } from '../src/index.js';
-import { useCluster, Widget } from './operator.js';
+import { cluster, useCluster, Widget } from './operator.js';
 
 const SEEDS = process.env.KEELSON_SEED?.split(',').map(Number) ?? [1, 2];
 const STEPS = 300;
-const cluster = useCluster();
+useCluster();
 
 const SELECTIONS = {
   everything: {},

@@ -28,20 +28,18 @@ export function crdOf(resource, schema = { type: 'object', 'x-kubernetes-preserv
   };
 }
 
-/** Starts the file's control plane. The result gives a test a namespace and a proxy of its own. */
-export function useCluster({ crds = [], ...options } = {}) {
-  let plane;
-  beforeAll(async () => {
-    plane = await startControlPlane({
-      ...options,
-      crds: [...[Widget, Region, Plain].map((kind) => crdOf(kind)), ...crds],
-    });
-  });
+let plane;
+
+export function useCluster(options?) {
+  const crds = [Widget, Region, Plain].map((kind) => crdOf(kind));
+  beforeAll(async () => void (plane = await startControlPlane({ ...options, crds })));
   afterAll(() => plane?.stop());
-  return (context, options?) => createCluster(plane, context, options);
 }
 
-async function createCluster(plane, { expect, onTestFinished }, { rules } = {}) {
+export const useCrds = (...crds) => beforeAll(() => plane.installCrds(...crds));
+
+/** Gives a test a namespace on the file's control plane, and a proxy of its own. */
+export async function cluster({ expect, onTestFinished }, { rules } = {}) {
   const namespace = await plane.createNamespace();
   const proxy = await startFaultProxy(plane, { user: rules && (await plane.createUser({ rules })) });
   const admin = createClient({ kubeconfig: plane.kubeconfig });

@@ -7,57 +7,57 @@ export const LOOPBACK = { host: '127.0.0.1', port: 0 };
 /** Quick to renew, and with the default deadlines, so that a busy machine loses no Lease. */
 export const ELECTION = { retryPeriodMs: 250 };
 
-/** Starts one control plane for the file. Each test opens a namespace on it, which also names its managers and Lease. */
+let plane;
+
 export function useWorkbench(planeOptions?) {
-  let plane;
   beforeAll(async () => void (plane = await startControlPlane(planeOptions)));
   afterAll(() => plane?.stop());
+}
 
-  return async function open({ onTestFinished }) {
-    const namespace = await plane.createNamespace('bench');
-    const lease = `/apis/coordination.k8s.io/v1/namespaces/default/leases/${namespace}`;
-    const Widget = defineResource({
-      group: `${namespace}.example.com`,
-      version: 'v1',
-      kind: 'Widget',
-      plural: 'widgets',
-    });
-    const widgets = `/apis/${Widget.apiVersion}/namespaces/${namespace}/widgets`;
-    const logs = [];
-    const logger = createLogger({ destination: { write: (line) => logs.push(JSON.parse(line)) } });
-    return {
-      plane,
-      namespace,
-      logs,
-      /** Scopes an informer or a controller to this test. */
-      here: { namespaces: [namespace] },
-      /** A kind of this test's own, whose CRD is missing until it is installed. */
-      Widget,
-      installWidgets: () => plane.installCrds(customResourceDefinition(Widget)),
-      removeWidgets: () => plane.removeCrd(`widgets.${Widget.group}`),
-      putWidget: (name) =>
-        plane.request('POST', widgets, { apiVersion: Widget.apiVersion, kind: 'Widget', metadata: { name }, spec: {} }),
-      putConfigMap: (name) =>
-        plane.request('POST', `/api/v1/namespaces/${namespace}/configmaps`, { metadata: { name } }),
-      /** Empty when the Lease is free, or was never made. */
-      holder: () =>
-        plane.request('GET', lease).then(
-          ({ spec }) => spec.holderIdentity ?? '',
-          (error) => (error.code === 404 ? '' : Promise.reject(error)),
-        ),
-      setHolder: (holderIdentity) => plane.request('PATCH', lease, { spec: { holderIdentity } }),
-      async proxy(options?) {
-        const proxy = await startFaultProxy(plane, options);
-        onTestFinished(() => proxy.stop());
-        return proxy;
-      },
-      manager(options = {}) {
-        const manager = createManager({ name: namespace, kubeconfig: plane.kubeconfig, logger, ...options });
-        // A test that is about an unclean stop has looked at it already.
-        onTestFinished(() => manager.stop().catch(() => {}));
-        return manager;
-      },
-    };
+/** Gives a test a namespace on the file's control plane, which also names its managers and Lease. */
+export async function open({ onTestFinished }) {
+  const namespace = await plane.createNamespace('bench');
+  const lease = `/apis/coordination.k8s.io/v1/namespaces/default/leases/${namespace}`;
+  const Widget = defineResource({
+    group: `${namespace}.example.com`,
+    version: 'v1',
+    kind: 'Widget',
+    plural: 'widgets',
+  });
+  const widgets = `/apis/${Widget.apiVersion}/namespaces/${namespace}/widgets`;
+  const logs = [];
+  const logger = createLogger({ destination: { write: (line) => logs.push(JSON.parse(line)) } });
+  return {
+    plane,
+    namespace,
+    logs,
+    /** Scopes an informer or a controller to this test. */
+    here: { namespaces: [namespace] },
+    /** A kind of this test's own, whose CRD is missing until it is installed. */
+    Widget,
+    installWidgets: () => plane.installCrds(customResourceDefinition(Widget)),
+    removeWidgets: () => plane.removeCrd(`widgets.${Widget.group}`),
+    putWidget: (name) =>
+      plane.request('POST', widgets, { apiVersion: Widget.apiVersion, kind: 'Widget', metadata: { name }, spec: {} }),
+    putConfigMap: (name) => plane.request('POST', `/api/v1/namespaces/${namespace}/configmaps`, { metadata: { name } }),
+    /** Empty when the Lease is free, or was never made. */
+    holder: () =>
+      plane.request('GET', lease).then(
+        ({ spec }) => spec.holderIdentity ?? '',
+        (error) => (error.code === 404 ? '' : Promise.reject(error)),
+      ),
+    setHolder: (holderIdentity) => plane.request('PATCH', lease, { spec: { holderIdentity } }),
+    async proxy(options?) {
+      const proxy = await startFaultProxy(plane, options);
+      onTestFinished(() => proxy.stop());
+      return proxy;
+    },
+    manager(options = {}) {
+      const manager = createManager({ name: namespace, kubeconfig: plane.kubeconfig, logger, ...options });
+      // A test that is about an unclean stop has looked at it already.
+      onTestFinished(() => manager.stop().catch(() => {}));
+      return manager;
+    },
   };
 }
 

@@ -22,17 +22,25 @@ export interface Scene {
   disturb(options: { readonly hold: boolean }): () => void;
 }
 
+const WATCH = { watch: true, path: /\/tickets/ };
+
 const takeoverAndAWhile = ({ atRest, random, signal }: Scene) =>
   atRest(1).then(() => sleep(random.between(0, 800), signal));
+
+/** Told of each change that it missed, a receiver would make passes on outdated tickets, which mend a wrong counter by accident. */
+function expireWatch({ proxy }: Replica): void {
+  proxy.reset(WATCH).clear();
+  proxy.inject({ ...WATCH, times: 1 }, { status: 410, body: { kind: 'Status', code: 410, reason: 'Expired' } });
+}
 
 export const STRIKES = {
   SIGTERM: ({ victim }) => victim.end('SIGTERM'),
   SIGKILL: ({ victim }) => victim.end('SIGKILL'),
 
-  /** The receivers have listed the shards, and hear of what the last holder did after that only when they are at work. */
+  /** The receivers have listed the shards, and their watches never tell them what the last holder did after that. */
   async 'SIGTERM behind held watches'(scene) {
     const others = scene.replicas.filter((replica) => replica !== scene.victim);
-    const holds = others.map(({ proxy }) => proxy.holdReply({ watch: true, path: /\/tickets/ }));
+    const holds = others.map(({ proxy }) => proxy.holdReply(WATCH));
     const lists = others.map(({ proxy }) => proxy.holdReply({ method: 'GET', watch: false, path: /\/tickets/ }));
     // The holder numbers a ticket in each of its queues while the lists are on their way, so that they arrive out of date.
     const outdateLists = async () => {
@@ -43,7 +51,9 @@ export const STRIKES = {
     const outdated = outdateLists().finally(() => lists.forEach((hold) => hold.release()));
     const [undo] = await Promise.all([scene.victim.takeDown(), outdated]);
     // Not until the group is at rest: with no watch, and lists that fail, it need never be.
-    await sleep(1_500, scene.signal).finally(() => holds.forEach((hold) => hold.release()));
+    await sleep(1_500, scene.signal);
+    others.forEach(expireWatch);
+    holds.forEach((hold) => hold.release());
     await scene.atRest(1).finally(undo);
   },
 

@@ -1,9 +1,7 @@
 import { ConfigMap, CronJob, Job, PersistentVolumeClaim, Secret, Service, StatefulSet } from '@keelson/client';
 import { describe, it } from 'vitest';
-import { failures, useCluster, Widget } from './operator.js';
-import { job, statefulSet } from './workloads.js';
-
-const cluster = useCluster();
+import { cluster, failures, Widget } from '../operator.js';
+import { job, statefulSet } from '../workloads.js';
 
 /** Applies a ConfigMap for each name in the spec, and prunes the rest. */
 const listing = (options = {}, applyOptions?) => ({

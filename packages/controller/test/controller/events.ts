@@ -1,11 +1,9 @@
 import { ConfigMap, createClient, KubeEvent, Secret } from '@keelson/client';
 import { createManualClock } from '@keelson/lifecycle';
 import { describe, it } from 'vitest';
-import { useCluster, Widget } from '../operator.js';
+import { cluster, Widget } from '../operator.js';
 import { createRecorder } from '../recorder.js';
 import { createEventRecorder } from '../../src/index.js';
-
-const cluster = useCluster();
 
 describe.concurrent('Events', () => {
   async function recording(context, name = 'shop') {

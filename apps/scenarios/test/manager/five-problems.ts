@@ -1,9 +1,7 @@
 import { ConfigMap } from '@keelson/manager';
 import { describe, it, vi } from 'vitest';
-import { trackHandles } from './support/handles.js';
-import { aborted, componentOf, ELECTION, LOOPBACK, probe, useWorkbench } from './support/workbench.js';
-
-const open = useWorkbench();
+import { trackHandles } from '../support/handles.js';
+import { aborted, componentOf, ELECTION, LOOPBACK, probe, open } from '../support/workbench.js';
 
 describe.concurrent('the five problems', () => {
   it('state is built from a full cache before anything acts, and anew in each term', async (context) => {

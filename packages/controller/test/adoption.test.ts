@@ -1,10 +1,10 @@
 import { createCache } from '@keelson/cache';
 import { ConfigMap, createClient, KubeEvent, Secret } from '@keelson/client';
 import { describe, it } from 'vitest';
-import { copying, failures, useCluster, Widget } from '../operator.js';
-import { createController } from '../../src/index.js';
+import { cluster, copying, failures, useCluster, Widget } from './operator.js';
+import { createController } from '../src/index.js';
 
-const cluster = useCluster({ apiServerFlags: ['--enable-admission-plugins=OwnerReferencesPermissionEnforcement'] });
+useCluster({ apiServerFlags: ['--enable-admission-plugins=OwnerReferencesPermissionEnforcement'] });
 
 describe.concurrent('apply', () => {
   it("leaves a user's own Secret alone, and names the option that would take it", async (context) => {

@@ -1,8 +1,7 @@
 import { ConfigMap, Secret } from '@keelson/manager';
 import { it } from 'vitest';
-import { componentOf, createGate, ELECTION, recorded, useWorkbench } from './support/workbench.js';
+import { componentOf, createGate, ELECTION, recorded, open } from '../support/workbench.js';
 
-const open = useWorkbench();
 const namesOf = (manager) => manager.status.snapshot().components.map(({ name }) => name);
 const seriesOf = async (manager) =>
   (await manager.metrics.render())

@@ -11,10 +11,9 @@ import {
   probe,
   recorded,
   rejectionOf,
-  useWorkbench,
-} from './support/workbench.js';
+  open,
+} from '../support/workbench.js';
 
-const open = useWorkbench();
 const leads = (manager) => () => manager.status.snapshot().leader;
 
 it.concurrent(

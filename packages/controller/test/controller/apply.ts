@@ -1,8 +1,6 @@
 import { ConfigMap, Deployment, Namespace, Secret, Service } from '@keelson/client';
 import { describe, it } from 'vitest';
-import { copying, failures, Plain, Region, useCluster } from '../operator.js';
-
-const cluster = useCluster();
+import { cluster, copying, failures, Plain, Region } from '../operator.js';
 
 const deployment = (container = {}, pod = {}) => ({
   spec: {

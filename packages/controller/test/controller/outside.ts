@@ -1,13 +1,11 @@
 import { ClusterRole, ConfigMap, Secret } from '@keelson/client';
 import { describe, it, vi } from 'vitest';
-import { generationChanged, RetryAfterError } from '../src/index.js';
-import { crdOf, failures, kindOf, useCluster, Widget } from './operator.js';
+import { generationChanged, RetryAfterError } from '../../src/index.js';
+import { cluster, crdOf, failures, kindOf, useCrds, Widget } from '../operator.js';
 
 const Strict = kindOf('Strict');
 const open = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
-const cluster = useCluster({
-  crds: [crdOf(Strict, { type: 'object', properties: { spec: open, status: { type: 'object' } } })],
-});
+useCrds(crdOf(Strict, { type: 'object', properties: { spec: open, status: { type: 'object' } } }));
 
 const finalizer = { name: 'example.com/thing', cleanup() {} };
 /** A controller that makes one thing, and the ids that its passes and clean-ups have got. */

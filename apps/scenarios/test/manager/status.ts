@@ -3,9 +3,7 @@ import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { ConfigMap } from '@keelson/manager';
 import { expect, it } from 'vitest';
-import { aborted, componentOf, LOOPBACK, probe, useWorkbench } from './support/workbench.js';
-
-const open = useWorkbench();
+import { aborted, componentOf, LOOPBACK, probe, open } from '../support/workbench.js';
 
 const FORWARDED = { 'x-forwarded-for': '10.0.0.7' };
 const read = async (port, path, headers = {}) => (await fetch(`http://127.0.0.1:${port}${path}`, { headers })).text();
@@ -71,7 +69,7 @@ it('shows a runnable that says it is degraded, and stays ready', async (context)
 
 it('renews the Lease, answers probes and stops on SIGTERM while nobody reads standard error', async (context) => {
   const { plane, namespace, holder } = await open(context);
-  const fixture = fileURLToPath(new URL('support/flooding-operator.mjs', import.meta.url));
+  const fixture = fileURLToPath(new URL('../support/flooding-operator.mjs', import.meta.url));
   const child = spawn(process.execPath, [fixture, plane.kubeconfig, namespace]);
   context.onTestFinished(() => void (child.kill('SIGKILL'), child.stderr.destroy()));
   const exited = once(child, 'exit');

@@ -1,8 +1,6 @@
 import { ConfigMap, Namespace, ResourceNotServedError, Secret, watching } from '@keelson/manager';
 import { it } from 'vitest';
-import { componentOf, useWorkbench } from './support/workbench.js';
-
-const open = useWorkbench();
+import { componentOf, open } from '../support/workbench.js';
 
 it.concurrent(
   'works without an optional kind, in silence, and reconciles everything when it comes and goes',

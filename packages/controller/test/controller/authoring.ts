@@ -1,16 +1,16 @@
 import { ConfigMap, Deployment, Job, Secret } from '@keelson/client';
 import { describe, it } from 'vitest';
 import { z } from 'zod';
-import { generationChanged, requeueAfter, TerminalError } from '../src/index.js';
-import { crdOf, failures, kindOf, useCluster, Widget } from './operator.js';
-import { deployment, failedJob, job, rolledOut } from './workloads.js';
+import { generationChanged, requeueAfter, TerminalError } from '../../src/index.js';
+import { cluster, crdOf, failures, kindOf, useCrds, Widget } from '../operator.js';
+import { deployment, failedJob, job, rolledOut } from '../workloads.js';
 
 const Gadget = kindOf('Gadget');
 /** Only one test may use it, as that changes its CRD while the others run. */
 const Gizmo = kindOf('Gizmo');
 const open = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
 const crdWith = (kind, status) => crdOf(kind, { ...open, properties: { status: { ...open, ...status } } });
-const cluster = useCluster({ crds: [crdWith(Gadget, {}), crdWith(Gizmo, {})] });
+useCrds(crdWith(Gadget, {}), crdWith(Gizmo, {}));
 
 /** The true conditions, as `Type Reason`. */
 const verdictOf = ({ status }) =>

@@ -1,9 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ComponentError, ConfigMap, StartError } from '@keelson/manager';
 import { describe, it, vi } from 'vitest';
-import { componentOf, createGate, ELECTION, LOOPBACK, probe, rejectionOf, useWorkbench } from './support/workbench.js';
-
-const open = useWorkbench();
+import { componentOf, createGate, ELECTION, LOOPBACK, probe, rejectionOf, open } from '../support/workbench.js';
 
 /** A controller of Widgets with the given options, beside a healthy one of ConfigMaps. */
 async function twoControllers(context, options, managerOptions = {}) {

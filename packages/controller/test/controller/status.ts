@@ -1,13 +1,13 @@
 import { Secret } from '@keelson/client';
 import { describe, it } from 'vitest';
-import { crdOf, kindOf, Plain, useCluster, Widget } from '../operator.js';
+import { cluster, crdOf, kindOf, Plain, useCrds, Widget } from '../operator.js';
 import { TerminalError } from '../../src/index.js';
 
 /** Its CRD knows one field of the status. */
 const Narrow = kindOf('Narrow');
 const object = (properties) => ({ type: 'object', properties });
 const narrow = object({ spec: object({ mark: { type: 'integer' } }), status: object({ phase: { type: 'string' } }) });
-const cluster = useCluster({ crds: [crdOf(Narrow, narrow)] });
+useCrds(crdOf(Narrow, narrow));
 const STATUS = { method: 'PATCH', path: '/status', times: 1 };
 
 describe.concurrent('status', () => {

@@ -1,8 +1,6 @@
 import { describe, it } from 'vitest';
-import { spawnFixture } from './support/fixture-process.js';
-import { CHECKPOINTS, ELECTION, probe, useWorkbench } from './support/workbench.js';
-
-const open = useWorkbench();
+import { spawnFixture } from '../support/fixture-process.js';
+import { CHECKPOINTS, ELECTION, probe, open } from '../support/workbench.js';
 
 function spawnOperator(context, bench, scenario, kubeconfig = bench.plane.kubeconfig) {
   const operator = spawnFixture(context, 'signalled-operator.mjs', scenario, kubeconfig, bench.namespace);

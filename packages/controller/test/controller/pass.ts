@@ -3,10 +3,9 @@ import { ConfigMap } from '@keelson/client';
 import { defer } from '@keelson/lifecycle/internal';
 import { describe, it, vi } from 'vitest';
 import { z } from 'zod';
-import { crdOf, kindOf, useCluster, Widget } from './operator.js';
-import { generationChanged, requeueAfter, TerminalError } from '../src/index.js';
+import { cluster, crdOf, kindOf, Widget } from '../operator.js';
+import { generationChanged, requeueAfter, TerminalError } from '../../src/index.js';
 
-const cluster = useCluster();
 const NAME = 'example.com/cleanup';
 
 describe.concurrent('a finalizer', () => {

@@ -5,9 +5,7 @@ import { text } from 'node:stream/consumers';
 import { ConfigMap } from '@keelson/manager';
 import { freePort } from '@keelson/testing';
 import { expect, it, vi } from 'vitest';
-import { aborted, createGate, ELECTION, LOOPBACK, probe, useWorkbench } from './support/workbench.js';
-
-const open = useWorkbench();
+import { aborted, createGate, ELECTION, LOOPBACK, probe, open } from '../support/workbench.js';
 
 /** What dashboards made for controller-runtime ask for: name, type and labels. */
 const CONVENTIONAL = `
