@@ -18,7 +18,7 @@ export const common = {
   // Each server then takes about a third less CPU, as it has no idle threads to wake.
   env: { GOMAXPROCS: '1' },
   // Generous on purpose: these catch hangs, and no test measures speed.
-  testTimeout: 90_000,
+  testTimeout: 180_000,
   hookTimeout: 180_000,
   expect: { poll: { timeout: 30_000, interval: 50 } },
 } satisfies ViteUserConfig['test'];

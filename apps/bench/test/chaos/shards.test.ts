@@ -6,8 +6,12 @@ import { build } from 'esbuild';
 import { expect, it } from 'vitest';
 import { runShardChaos } from '../../src/chaos/shards/run.js';
 
-/** Runs replicas whose packages have been edited, until there is a violation. Each edit must apply. */
-async function violationsWith(edits, strikes, { signal, onTestFinished }) {
+/** No strike here waits for an expiry, and on a busy machine terms of two seconds run out faster than they are taken. */
+const LONG_LEASE = [/leaseDurationMs: 2e3, renewDeadlineMs: 1700/, 'leaseDurationMs: 15_000, renewDeadlineMs: 12_000'];
+
+/** Runs replicas whose code has been edited, until there is a violation. Each edit must apply. */
+async function violationsWith(bugs, strikes, { signal, onTestFinished }) {
+  const edits = [LONG_LEASE, ...bugs];
   const evidence = await mkdtemp(join(tmpdir(), 'keelson-chaos-'));
   onTestFinished(() => rm(evidence, { recursive: true }));
   const unapplied = new Set(edits);
@@ -23,7 +27,7 @@ async function violationsWith(edits, strikes, { signal, onTestFinished }) {
     ...{ outfile: operator, bundle: true, platform: 'node', format: 'esm', external: ['@kubernetes/client-node'] },
     logLevel: 'error',
     banner: { js: "import { createRequire as from } from 'node:module'; const require = from(import.meta.url);" },
-    plugins: [{ name: 'edit', setup: ({ onLoad }) => onLoad({ filter: /packages.*\.js$/ }, edit) }],
+    plugins: [{ name: 'edit', setup: ({ onLoad }) => onLoad({ filter: /\/dist\/.*\.js$/ }, edit) }],
   });
   expect([...unapplied]).toEqual([]);
   const until = ({ violations }) => violations.length > 0;
@@ -61,6 +65,8 @@ it('finds two writers when a shard is let go before it has drained', { timeout: 
       'await Promise.race([$1, new Promise((done) => tenancy.ending.signal.addEventListener("abort", () => done({})))])',
     ],
     [/controller\.end\("usurped", "the record no longer[^)]*\);/, ''],
+    // The next holder has to write first, however slow it is to begin.
+    [/isStopping \? 1200/, 'isStopping ? 6_000'],
   ];
   expect(await violationsWith(edits, Array(40).fill('SIGTERM'), context)).toContain('two writers');
 });
