@@ -119,7 +119,8 @@ describe.concurrent('conversion', () => {
     const get = (version, name) => plane.kubectl(['get', '--raw', `${operator.widgets(version)}/${name}`]);
     const object = operator.widget({ metadata: { name: 'a' }, spec: { size: '@', id: '#' }, status: { ready: true } });
     const input = JSON.stringify(object).replace('"@"', '9007199254740993').replace('"#"', '9007199254740992');
-    await plane.kubectl(['create', '--raw', operator.widgets(), '-f-'], { input });
+    // Not kubectl, which cannot repeat a create that meets the CA's arrival in the CRD.
+    await plane.request('POST', operator.widgets(), input);
 
     await expect.poll(() => get('v2', 'a')).toContain('"spec":{"id":9007199254740992,"replicas":9007199254740993}');
     const far = await get('v3', 'a');

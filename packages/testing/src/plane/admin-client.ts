@@ -3,7 +3,7 @@ import { Agent, request as httpsRequest } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 
-const MAX_THROTTLED_ATTEMPTS = 10;
+const MAX_ATTEMPTS = 10;
 
 export type Request = <T = unknown>(
   method: string,
@@ -56,8 +56,9 @@ export function createAdminClient(url: string, ca: string, token: string, signal
       const code = response.statusCode!;
       const reply: unknown = raw && response.headers['content-type']?.includes('json') ? JSON.parse(raw) : raw;
       if (code < 300) return reply as T;
-      // The server throttles the first reads of a new CRD, among others.
-      if (code !== 429 || attempt === MAX_THROTTLED_ATTEMPTS) {
+      // The server throttles the first reads of a new CRD, and turns away a create that it held while that CRD changed.
+      const isTurnedAway = code === 429 || (code === 503 && 'retry-after' in response.headers);
+      if (!isTurnedAway || attempt === MAX_ATTEMPTS) {
         throw new StatusError(`${method} ${path}: ${code} ${(reply as Partial<Error>).message ?? raw.trim()}`, code);
       }
       await sleep(attempt * 100);

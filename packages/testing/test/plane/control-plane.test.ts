@@ -63,6 +63,16 @@ describe.concurrent('a running control plane', () => {
     expect(await exists('/apis/example.com/v1/gadgets')).toBe(false);
   });
 
+  it('repeats a create that the server held while its new CRD changed', async () => {
+    await plane.installCrds(crd('Gizmo'));
+    const gizmo = { apiVersion: 'example.com/v1', kind: 'Gizmo', metadata: { name: 'one' } };
+    const created = plane.request('POST', '/apis/example.com/v1/namespaces/default/gizmos', gizmo);
+    const changed = crd('Gizmo');
+    changed.spec.names.shortNames = ['gz'];
+    const [stored] = await Promise.all([created, plane.installCrds(changed)]);
+    expect(stored).toMatchObject(gizmo);
+  });
+
   it('names the culprit in a bad manifest, and applies nothing', async () => {
     const broken = join(plane.directory, 'broken.yaml');
     await writeFile(broken, 'kind: [');
