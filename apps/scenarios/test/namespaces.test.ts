@@ -1,4 +1,4 @@
-import { ConfigMap, Secret, watching } from '@keelson/manager';
+import { ConfigMap, Secret, Service, watching } from '@keelson/manager';
 import { missingBinaries } from '@keelson/testing';
 import { describe, it } from 'vitest';
 import { READ, tenantsOf } from './support/tenants.js';
@@ -68,15 +68,20 @@ describe.concurrent('a selection', () => {
     const [a, b] = [await create('a'), await create('b')];
     await select(a);
     const manager = bench.manager({ namespaces: selection });
-    const secrets = manager.cache.informer(Secret);
+    const [needed, other] = [manager.cache.informer(Secret), manager.cache.informer(Service)];
     const gate = createGate();
     const steps = [];
     manager.controller(ConfigMap, {
       concurrency: 4,
+      needs: [needed],
       async reconcile({ metadata: { namespace, name } }) {
         steps.push(`${name} began`);
-        if (name === 'a') await gate.pass();
-        steps.push(`${name} read ${secrets.list({ namespace }).length}`);
+        // A namespace stays readable in every informer as it leaves. As it joins, a pass waits only for those it needs.
+        if (steps.length === 1) {
+          await gate.pass();
+          steps.push(`${name} read ${other.list({ namespace }).length} others`);
+        }
+        steps.push(`${name} read ${needed.list({ namespace }).length}`);
       },
     });
     await manager.start();
@@ -86,7 +91,7 @@ describe.concurrent('a selection', () => {
     await select(b);
     await expect.poll(() => steps).toEqual(['a began', 'b began', 'b read 0']);
     gate.open();
-    await expect.poll(() => steps.slice(3)).toEqual(['a read 0', 'a began', 'a read 0']);
+    await expect.poll(() => steps.slice(3)).toEqual(['a read 0 others', 'a read 0', 'a began', 'a read 0']);
   });
 
   it.skipIf(withoutCollector)('keeps a terminating namespace until its objects are cleaned up', async (context) => {
