@@ -23,7 +23,7 @@ beforeAll(async () => {
 afterAll(() => (admin?.close(), plane?.stop()));
 
 /** Replicas of one operator, each behind a proxy, with the generated rights and fence. */
-async function setUp({ expect, onTestFinished }, declare = () => ({})) {
+async function setUp({ expect, onTestFinished }, declare = () => ({}), installed = {}) {
   const namespace = await plane.createNamespace();
   const [passes, running, overlaps] = [[], new Set(), []];
   function create(identity, settings) {
@@ -59,7 +59,7 @@ async function setUp({ expect, onTestFinished }, declare = () => ({})) {
       ...generateManifests(create('x', settings).declarations(), { image: 'a', namespace, createNamespace: false })
         .objects,
     );
-  await install();
+  await install(installed);
   const { token } = (
     await plane.request('POST', `/api/v1/namespaces/${namespace}/serviceaccounts/${namespace}/token`, { spec: {} })
   ).status;
@@ -239,6 +239,18 @@ describe.concurrent('shards', () => {
     }
     const terms = names(12).map((name) => passes.filter((pass) => pass.name === name).map(({ term }) => term.number));
     expect([overlaps, terms]).toEqual([[], terms.map((each) => each.toSorted((x, y) => x - y))]);
+  });
+
+  it('take up a fence whose rights come late, and keep looking at it', async (context) => {
+    const { expect } = context;
+    const { start, install } = await setUp(context, undefined, { leaderElection: { fence: false } });
+    const a = await start('a', { sharding: { shards: 1 } });
+    await expect.poll(() => a.status.snapshot().fenced).toBe(false);
+    await install();
+    await expect.poll(() => a.status.snapshot().fenced).toBe(true);
+    const looks = () => a.proxy.requests.filter(({ path, status }) => path.includes('dryRun') && status === 403).length;
+    const before = looks();
+    await expect.poll(looks).toBeGreaterThan(before + 2);
   });
 
   it("refuse a former holder's late write, and go on with the others'", async (context) => {

@@ -29,6 +29,8 @@ export interface FenceOptions {
   readonly clock: Clock;
 }
 
+/** Each look at the fence leaves a refusal in the audit log, so looks grow as rare as this many retry periods. */
+export const PERIODS_BETWEEN_INSPECTIONS = 15;
 /** Below every term, so any policy that sees a Lease refuses it. */
 const BEFORE_ALL_TERMS = -1;
 /** `leaseTransitions` is an int32. */
@@ -75,6 +77,11 @@ export class Fence {
     }
   }
 
+  /** The rights that were missing may have come since. */
+  async prepareAgain(signal: AbortSignal): Promise<void> {
+    if (typeof this.#impersonation === 'string') await this.prepare(signal);
+  }
+
   /** The number to bid with: `next`, unless the server's copy of the Lease is ahead and would refuse that term's writes. */
   async numberFrom(next: number, signal: AbortSignal): Promise<number> {
     const refuses = (term: number) => this.#refuses(term, signal);
@@ -105,7 +112,7 @@ export class Fence {
   /** Policies and rights come and go during a term. Rejects if the server gives no answer. */
   async inspect(term: number, signal: AbortSignal): Promise<FenceState> {
     try {
-      if (typeof this.#impersonation === 'string') await this.prepare(signal);
+      await this.prepareAgain(signal);
       return (await this.#refuses(term, signal)) ? { type: 'locked out' } : await this.#judgeEarlierTerms(term, signal);
     } catch (error) {
       if (isOutage(error)) throw error;

@@ -3,7 +3,7 @@ import { backoffDelay, linkSignals, onAbort, pause, type LinkedSignal, type Tele
 import type { ComponentReporter } from '@keelson/lifecycle/internal';
 import type { Win } from './acquire.js';
 import type { ReleaseOptions, Tenure } from './elector.js';
-import type { Fence, FenceState } from './fence.js';
+import { PERIODS_BETWEEN_INSPECTIONS, type Fence, type FenceState } from './fence.js';
 import { keepRenewing } from './hold.js';
 import type { LeaseView } from './lease-view.js';
 import type { Namesakes } from './namesakes.js';
@@ -12,9 +12,6 @@ import { release } from './release.js';
 import type { LeadershipReporter } from './leadership-reporter.js';
 import { TermController } from './term.js';
 import type { Timings } from './timings.js';
-
-/** Each look at the fence leaves a refusal in the audit log, so looks grow as rare as this. */
-const PERIODS_BETWEEN_INSPECTIONS = 15;
 
 /** What a campaign passes on to the tenure that it has won. */
 export interface Campaign {

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { linkSignals, pause, whenAborted, type Telemetry } from '@keelson/lifecycle';
+import { backoffDelay, linkSignals, pause, whenAborted, type Telemetry } from '@keelson/lifecycle';
 import { SHUTDOWN_GRACE_MS, unlessAborted } from '@keelson/lifecycle/internal';
-import type { Fence } from '../fence.js';
+import { PERIODS_BETWEEN_INSPECTIONS, type Fence } from '../fence.js';
 import { defaultIdentity } from '../leadership-reporter.js';
 import { LeaseView } from '../lease-view.js';
 import { checkElectorOptions, type ElectorOptions } from '../options.js';
@@ -29,8 +29,6 @@ export interface ShardWork {
   isLoaded(shard: number): boolean;
   workOf(term: ShardTerm, onStarted: () => void): TermWork;
 }
-
-const FENCE_INSPECTION_MS = 30_000;
 
 /** One replica's part in a group: it gives the protocol real terms, the fence, and the work. */
 export class ShardGroup {
@@ -164,9 +162,14 @@ export class ShardGroup {
     return this.#enforcing.done;
   }
 
-  /** Policies and rights come and go. */
+  /** Policies and rights come and go. One that was applied along with the operator loads a moment after it starts. */
   async #keepInspecting(fence: Fence, view: LeaseView, signal: AbortSignal): Promise<void> {
-    while (await pause(FENCE_INSPECTION_MS, signal, this.#telemetry.clock).then(() => !signal.aborted)) {
+    const [{ retryPeriodMs }, { clock, log }] = [this.#timings, this.#telemetry];
+    const backoff = { initialMs: retryPeriodMs, maxMs: retryPeriodMs * PERIODS_BETWEEN_INSPECTIONS };
+    for (let tries = 1; ; tries++) {
+      await pause(backoffDelay(backoff, tries), signal, clock);
+      if (signal.aborted) return;
+      await fence.prepareAgain(signal).catch((err: unknown) => log.debug({ err }, 'could not check the fence'));
       if (this.#serving.size > 0) this.#reporter.showFence(await fence.awaitEnforced(view.highestTerm, signal));
     }
   }
